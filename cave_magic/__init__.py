@@ -1,0 +1,40 @@
+"""A code-writing agent in your live Jupyter kernel: `%load_ext cave_magic`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cave_magic.agent import Agent as Agent
+    from cave_magic.errors import CaveError as CaveError
+    from cave_magic.events import Result as Result
+    from cave_magic.notebook.extension import current as current
+    from cave_magic.providers.scripted import ScriptedModel as ScriptedModel
+    from cave_magic.runtime.describe import register_describer as register_describer
+    from cave_magic.runtime.policy import Rule as Rule
+    from cave_magic.steps import Decision as Decision
+    from cave_magic.steps import Step as Step
+
+# Imported on first use, so that loading the extension costs next to nothing.
+_HOMES = {
+    "Agent": "agent",
+    "CaveError": "errors",
+    "Decision": "steps",
+    "Result": "events",
+    "Rule": "runtime.policy",
+    "ScriptedModel": "providers.scripted",
+    "Step": "steps",
+    "current": "notebook.extension",
+    "load_ipython_extension": "notebook.extension",
+    "register_describer": "runtime.describe",
+    "unload_ipython_extension": "notebook.extension",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

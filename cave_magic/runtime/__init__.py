@@ -1,0 +1,1 @@
+"""The runtime stream: the namespace, and code running in it."""

@@ -1,0 +1,1 @@
+"""The semantic stream: what the model reads and writes."""

@@ -1,0 +1,65 @@
+"""Every setting and its default: `%config Cave.NAME = ...`, or `Agent(NAME=...)`."""
+
+import os
+from pathlib import Path
+
+from traitlets import Any, Bool, Callable, Enum, Float, Int, List, Unicode, Union, default
+from traitlets.config import Configurable
+
+
+def home() -> Path:
+    """The folder of all stored data. It may not exist yet."""
+    from platformdirs import user_data_path
+
+    return Path(os.environ.get("CAVE_HOME") or user_data_path("cave_magic")).expanduser()
+
+
+class Cave(Configurable):
+    """Settings of cave_magic."""
+
+    model = Any(help="A model spec, an SDK client or a Model. Default: CAVE_MODEL.").tag(
+        config=True
+    )
+    client = Any(help="Your own Anthropic or OpenAI SDK client, used for `model`.").tag(config=True)
+    base_url = Unicode(help="Where `compatible:` models are. Default: CAVE_BASE_URL.").tag(
+        config=True
+    )
+    effort = Unicode(help="Reasoning effort, in the provider's own words.").tag(config=True)
+    max_reply_tokens = Int(None, allow_none=True, min=1, help="Cap on one reply.").tag(config=True)
+    context_window = Int(
+        None, allow_none=True, min=512, help="The model's window, if its server does not say."
+    ).tag(config=True)
+    small_model = Bool(
+        None, allow_none=True, help="Give the help that small models need. Default: by size."
+    ).tag(config=True)
+
+    instructions = Unicode(help="Standing instructions for the model.").tag(config=True)
+    approve = Union(
+        [Enum(["ask", "safe", "all"]), Callable()],
+        default_value="ask",
+        help="ask, safe, all, or a function from a Step to a bool or a Decision.",
+    ).tag(config=True)
+    rules = List(Any(), help="Policy rules, each a Rule or a function.").tag(config=True)
+    privacy = Enum(
+        ["values", "schema"], "values", help="schema sends names, types and shapes only."
+    ).tag(config=True)
+
+    max_steps = Int(8, min=1, help="Model replies in one run.").tag(config=True)
+    max_tokens = Int(200_000, min=1, help="Uncached tokens in one run.").tag(config=True)
+    timeout = Float(
+        None,
+        allow_none=True,
+        min=0.001,
+        help="Seconds for one step. Default: none if a person approved it, otherwise 300.",
+    ).tag(config=True)
+    undo_memory = Int(
+        None, allow_none=True, min=0, help="Bytes that undo may hold. Default: a quarter of RAM."
+    ).tag(config=True)
+
+    @default("model")
+    def _model_from_environment(self) -> str | None:
+        return os.environ.get("CAVE_MODEL") or None
+
+    @default("base_url")
+    def _base_url_from_environment(self) -> str:
+        return os.environ.get("CAVE_BASE_URL", "")

@@ -1,0 +1,36 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+PROVIDER_PREFIXES = ("ANTHROPIC_", "OPENAI_", "OLLAMA_", "CAVE_")
+# Nothing listens on the discard port, so a test that forgets its loopback server fails at once.
+NOWHERE = "http://127.0.0.1:9"
+
+
+def isolate(patch, folder):
+    for name in [name for name in os.environ if name.startswith(PROVIDER_PREFIXES)]:
+        patch.delenv(name)
+    for name in ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "OLLAMA_HOST"):
+        patch.setenv(name, NOWHERE)
+    patch.setenv("ANTHROPIC_CONFIG_DIR", str(folder / "anthropic"))
+    patch.setenv("CAVE_HOME", str(folder / "cave"))
+    patch.setenv("IPYTHONDIR", str(folder / "ipython"))
+    patch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_session(tmp_path_factory):
+    """Covers the servers and kernels that outlive one test."""
+    with pytest.MonkeyPatch.context() as patch:
+        isolate(patch, tmp_path_factory.mktemp("session"))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def isolated_test(monkeypatch, tmp_path_factory):
+    """No test sees the developer's keys, stored data or a hosted provider."""
+    isolate(monkeypatch, tmp_path_factory.mktemp("home"))
