@@ -1,0 +1,35 @@
+"""The matplotlib figures that steps draw."""
+
+import base64
+import io
+import sys
+from typing import Any
+
+from cave_magic.messages import Image
+
+
+def open_figures() -> list[Any]:
+    helpers = sys.modules.get("matplotlib._pylab_helpers")
+    managers = helpers.Gcf.get_all_fig_managers() if helpers else []
+    return [manager.canvas.figure for manager in managers]
+
+
+def close(figures: list[Any]) -> None:
+    for figure in figures:
+        sys.modules["matplotlib.pyplot"].close(figure)
+
+
+def render(figure: Any) -> Image:
+    png = io.BytesIO()
+    figure.savefig(png, format="png", bbox_inches="tight")
+    return Image("image/png", base64.b64encode(png.getvalue()).decode())
+
+
+def is_drawing(value: Any, depth: int = 3) -> bool:
+    """Whether a value is what a plotting call returns, whose repr nobody wants to read."""
+    kind = type(value)
+    if kind.__module__.startswith(("matplotlib.", "seaborn.axisgrid", "seaborn.matrix")):
+        return True
+    if kind in (list, tuple) or (kind.__name__ == "ndarray" and value.ndim):
+        return depth > 0 and len(value) > 0 and is_drawing(value[-1], depth - 1)
+    return False

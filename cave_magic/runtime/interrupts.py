@@ -1,0 +1,98 @@
+"""Stop, the kernel's interrupt and the timeout are all a KeyboardInterrupt in the run's thread."""
+
+import ctypes
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_holds: dict[int, "Hold"] = {}
+_delivery = threading.RLock()
+
+
+class Hold:
+    """Keeps interrupts out of work that must not be left half done, such as a rollback."""
+
+    def __init__(self) -> None:
+        self.open = False
+        self.pending = False
+
+    def allow(self, work: Callable[[], T]) -> T:
+        """Do interruptible work. Not a context manager, whose own exit could be interrupted."""
+        try:
+            self.open = True
+            if self.pending:
+                self.pending = False
+                raise KeyboardInterrupt
+            return work()
+        finally:
+            self.open = False
+            with _delivery:
+                pass  # An interrupt that is already on its way lands here, not in what follows.
+
+    def on_signal(self, *_: object) -> None:
+        if self.open:
+            raise KeyboardInterrupt
+        self.pending = True
+
+
+@contextmanager
+def held() -> Iterator[Hold]:
+    """Hold interrupts back. The caller decides what one that is left `pending` means."""
+    thread, hold = threading.get_ident(), Hold()
+    on_main = threading.current_thread() is threading.main_thread()
+    handler = signal.signal(signal.SIGINT, hold.on_signal) if on_main else None
+    with _delivery:
+        outer, _holds[thread] = _holds.get(thread), hold
+    try:
+        yield hold
+    finally:
+        if outer:
+            _holds[thread] = outer
+        else:
+            del _holds[thread]
+        if on_main:
+            signal.signal(signal.SIGINT, handler or signal.SIG_DFL)
+
+
+def interrupt(thread: int) -> None:
+    with _delivery:
+        hold = _holds.get(thread)
+        raises = hold or signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        if hold and not hold.open:
+            hold.pending = True
+        elif thread == threading.main_thread().ident and raises and hasattr(signal, "pthread_kill"):
+            signal.pthread_kill(thread, signal.SIGINT)  # Only a signal wakes a sleep or a read.
+        else:
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                ctypes.c_ulong(thread), ctypes.py_object(KeyboardInterrupt)
+            )
+
+
+class Deadline:
+    """Interrupts the calling thread once time is up, and again while the code swallows it."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self.expired = False
+        self._seconds = seconds
+        self._cancelled = threading.Event()
+
+    def __enter__(self) -> "Deadline":
+        if self._seconds is not None:
+            threading.Thread(target=self._watch, args=(threading.get_ident(),), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with _delivery:
+            self._cancelled.set()
+
+    def _watch(self, thread: int) -> None:
+        wait = self._seconds
+        while not self._cancelled.wait(wait):
+            with _delivery:
+                if not self._cancelled.is_set():
+                    self.expired, wait = True, 0.5
+                    interrupt(thread)

@@ -1,0 +1,132 @@
+"""A namespace under the agent's care: what is in it, and judged, undoable steps on it."""
+
+import ast
+import re
+import uuid
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from cave_magic.messages import Privacy
+from cave_magic.privacy import Redactor
+from cave_magic.runtime import policy
+from cave_magic.runtime.describe import Labels
+from cave_magic.runtime.executor import Executor, Program
+from cave_magic.runtime.interrupts import held
+from cave_magic.runtime.transactions import Ledger
+from cave_magic.settings import Cave
+from cave_magic.steps import Effects, Outcome, Step
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+_BOOKKEEPING = re.compile(r"__\w+__|_{1,3}|_i{1,3}|_i?\d+|_[iod]h|_exit_code")
+
+
+class Workspace:
+    def __init__(
+        self, namespace: dict[str, object], shell: "InteractiveShell | None", settings: Cave
+    ) -> None:
+        self.namespace = namespace
+        self.shell = shell
+        self.settings = settings
+        self.executor = Executor(namespace, shell)
+        self.ledger = Ledger(namespace, budget=lambda: settings.undo_memory, ignore=self._is_hidden)
+        self.labels = Labels()
+        self.redactor = Redactor(namespace)
+        self.notes: dict[str, str] = {}
+        """What the user said about injected variables."""
+
+    def variables(self, scope: Collection[str] | None = None) -> dict[str, object]:
+        return {
+            name: value
+            for name, value in list(self.namespace.items())
+            if isinstance(name, str)
+            and (name in scope if scope is not None else not name.startswith("_"))
+            and not self._is_hidden(name)
+        }
+
+    def bind(self, name: str, value: object) -> None:
+        """Assign, as part of the open run, so that undo takes it back."""
+        with held():
+            transaction = self.ledger.begin(Effects())
+            self.namespace[name] = value
+            transaction.commit()
+
+    def _is_hidden(self, name: str) -> bool:
+        shells_own = self.shell.user_ns_hidden if self.shell else {}
+        if name in shells_own and shells_own[name] is self.namespace.get(name):
+            return True
+        return name.startswith("_") and bool(_BOOKKEEPING.fullmatch(name))
+
+
+@dataclass
+class ScopedRuntime:
+    """The workspace as one run may use it."""
+
+    workspace: Workspace
+    scope: set[str] | None
+    """The variables of `--with`, and those that the run has made since."""
+    privacy: Privacy
+    sees_images: bool
+    _judged: tuple[str, Program] | None = None
+
+    def variables(self) -> dict[str, object]:
+        return self.workspace.variables(self.scope)
+
+    def judge(self, code: str, *, number: int, final: bool) -> Step:
+        workspace = self.workspace
+        program = workspace.executor.compile(code, final=final)
+        effects, verdict = policy.judge(
+            program.source,
+            program.tree,
+            workspace.namespace,
+            rules=workspace.settings.rules,
+            scope=self.scope,
+        )
+        irreversible = effects.irreversible + workspace.ledger.limits(effects)
+        step = Step(
+            uuid.uuid4().hex,
+            number,
+            code,
+            final,
+            replace(effects, irreversible=irreversible),
+            verdict,
+        )
+        self._judged = step.id, program
+        return step
+
+    def execute(self, step: Step, timeout: float | None) -> Outcome:
+        assert self._judged and self._judged[0] == step.id, "only the step just judged may run"
+        program, workspace, effects = self._judged[1], self.workspace, step.effects
+        names = effects.reads | effects.creates | effects.overwrites | effects.mutates
+        # What a model wrote without having seen any value cannot be one.
+        blind = self.privacy == "schema" and not step.edited
+        literals = _literals(program.tree) if blind else set()
+        with held() as hold, workspace.labels.watching(workspace.namespace, names, literals):
+            transaction = hold.allow(lambda: workspace.ledger.begin(effects))
+            try:
+                outcome = workspace.executor.run(
+                    program, hold, timeout=timeout, see=self.sees_images
+                )
+            except BaseException:
+                transaction.rollback()
+                raise
+            if hold.pending:
+                outcome = replace(outcome, status="interrupted", value=None)
+            if outcome.status != "ok":
+                transaction.rollback()
+                return outcome
+            changes = transaction.commit()
+            if self.scope is not None:
+                self.scope |= {change.name for change in changes if change.kind == "created"}
+            return replace(outcome, changes=changes)
+
+
+def _literals(tree: ast.Module) -> set[str]:
+    found = set()
+    for node in ast.walk(tree):
+        match node:
+            case ast.Constant(str(text)) | ast.keyword(arg=str(text)):
+                found.add(text)
+    return found

@@ -1,0 +1,119 @@
+"""Who decides on a step: policy first, then the approval mode, then a person or a function."""
+
+import uuid
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from cave_magic.errors import UsageError
+from cave_magic.events import Event, StepDecided, StepProposed
+from cave_magic.protocols import Person, Runtime
+from cave_magic.steps import Decision, Step, Verdict
+
+Approve = Literal["ask", "safe", "all"] | Callable[[Step], bool | Decision]
+
+_UNATTENDED_SECONDS = 300.0
+GO_ON = (
+    "Use `--approve safe` to run steps that stay in memory and can be undone, "
+    'or `--approve all` for any step. In Python: approve="safe" or "all".'
+)
+
+
+@dataclass(frozen=True)
+class Ruling:
+    step: Step
+    action: Literal["run", "retry", "rejected", "interrupted"]
+    message: str = ""
+    """For the model on a retry, and for the user on an ending."""
+
+
+@dataclass
+class Gate:
+    runtime: Runtime
+    approve: Approve
+    person: Person | None
+    timeout: float | None
+
+    def timeout_for(self, step: Step) -> float | None:
+        watched = step.state == "approved" and not callable(self.approve)
+        return self.timeout or (None if watched else _UNATTENDED_SECONDS)
+
+    def rule(self, step: Step) -> Generator[Event, None, Ruling]:
+        yield StepProposed(step)
+        if step.verdict.action == "deny":
+            return (yield from _deny(step))
+        unasked = self.approve == "all" or (self.approve == "safe" and step.effects.safe)
+        if unasked and step.verdict.action == "allow":
+            return (yield from _settle(Ruling(replace(step, state="allowed"), "run")))
+        if not (self.person or callable(self.approve)):
+            refusal = Ruling(replace(step, state="rejected"), "rejected", _nobody_to_ask(step))
+            return (yield from _settle(refusal, "Nobody can approve it here."))
+        return (yield from self._consult(step))
+
+    def _consult(self, step: Step) -> Generator[Event, None, Ruling]:
+        judged = step.code
+        while (decision := self._decision(step)).action.startswith("approve"):
+            if (code := step.code if decision.code is None else decision.code) != judged:
+                try:
+                    step = self.runtime.judge(code, number=step.number, final=step.final)
+                except SyntaxError as error:
+                    fault = Verdict("ask", (f"The edit has a syntax error: {error.msg}.",))
+                    if callable(self.approve):
+                        raise UsageError(fault.reasons[0]) from None
+                    judged = ""  # Whatever comes back next has to be judged anew.
+                    step = replace(step, id=uuid.uuid4().hex, code=code, verdict=fault)
+                    yield StepProposed(step)
+                    continue
+                step = replace(step, edited=True)
+                yield StepProposed(step)
+                if step.verdict.action == "deny":
+                    return (yield from _deny(step))
+            if decision.action == "approve_rest":
+                self.approve = "all"
+            return (yield from _settle(Ruling(replace(step, state="approved"), "run")))
+        step = replace(step, state="rejected")
+        if decision.action == "stop":
+            ruling = Ruling(step, "interrupted")
+        elif decision.reason.strip():
+            ruling = Ruling(step, "retry", f"The user rejected this step: {decision.reason}")
+        else:
+            ruling = Ruling(step, "rejected", "Rejected. Ask again, or reject with a reason.")
+        return (yield from _settle(ruling, decision.reason))
+
+    def _decision(self, step: Step) -> Decision:
+        if not callable(self.approve):
+            assert self.person
+            return self.person.decide(step)
+        answer: object = self.approve(step)
+        if isinstance(answer, Decision):
+            return answer
+        if answer is not None and answer not in (True, False):
+            # "no" is truthy, so nothing but a plain yes may count as one.
+            raise UsageError(f"`approve` must return a bool or a Decision, not {answer!r}.")
+        return Decision("approve" if answer else "reject")
+
+
+def _settle(ruling: Ruling, reason: str = "") -> Generator[Event, None, Ruling]:
+    yield StepDecided(ruling.step, reason)
+    return ruling
+
+
+def _deny(step: Step) -> Generator[Event, None, Ruling]:
+    reason = " ".join(step.verdict.reasons)
+    told = f"Policy denied this step, so it did not run. {reason}"
+    return _settle(Ruling(replace(step, state="denied"), "retry", told), reason)
+
+
+def _nobody_to_ask(step: Step) -> str:
+    effects = step.effects
+    causes = [
+        *step.verdict.reasons,
+        *(f"{each.kind}: {each.source}" for each in effects.outside),
+        *(f"not known to be safe: {call}" for call in effects.unknown),
+        *effects.irreversible,
+    ]
+    remedy = "relax the rule" if step.verdict.action == "ask" else "use `--approve all`"
+    return (
+        f"Step {step.number} needs approval ({'; '.join(causes)}), and nobody can give it here. "
+        f"Run it interactively, or {remedy}."
+    )

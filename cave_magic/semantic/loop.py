@@ -1,0 +1,83 @@
+"""The agent's loop: ask the model, parse, judge, get approval, run, observe."""
+
+from collections.abc import Generator
+from dataclasses import dataclass, replace
+
+from cave_magic.events import Event, Result, StepFinished, StepWithheld
+from cave_magic.protocols import Runtime
+from cave_magic.semantic import prompt
+from cave_magic.semantic.approval import Gate
+from cave_magic.semantic.dialogue import Dialogue
+from cave_magic.semantic.parser import Reply
+from cave_magic.semantic.style import Style
+
+INTERRUPTED = Result("interrupted", message="Stopped. Ask again to go on.")
+_REFUSED = Result("refusal", message="The model declined. Reword the question, or change model.")
+_SILENT = Result("provider_error", message="The model's replies were empty. Try another model.")
+_EMPTY_REPLIES = 3
+
+
+@dataclass
+class Loop:
+    dialogue: Dialogue
+    runtime: Runtime
+    gate: Gate
+    style: Style
+    max_steps: int
+    max_tokens: int
+    _steps: int = 0
+
+    def run(self) -> Generator[Event, None, Result]:
+        empty = 0
+        for _ in range(self.max_steps):
+            usage = self.dialogue.usage
+            if usage.total_tokens - usage.cached_tokens >= self.max_tokens:
+                limit = f"The run used up its {self.max_tokens:,} tokens."
+                return Result(
+                    "budget", message=f"{limit} Ask it to go on, or raise Cave.max_tokens."
+                )
+            heard = yield from self.dialogue.ask()
+            reply = heard.reply
+            if heard.ending == "refusal":
+                return _REFUSED
+            if reply.code:
+                if result := (yield from self._step(reply)):
+                    return result
+            elif reply.unclosed or heard.ending == "length":
+                yield self.dialogue.tell(prompt.CUT_OFF)
+            elif reply.prose:
+                return Result("answered", text=reply.prose)
+            elif (empty := empty + 1) >= min(_EMPTY_REPLIES, self.max_steps):
+                return _SILENT
+            else:
+                yield self.dialogue.tell(prompt.EMPTY)
+        limit = f"No answer within the step limit of {self.max_steps}."
+        return Result("step_limit", message=f"{limit} Reword the question, or raise --max-steps.")
+
+    def _step(self, reply: Reply) -> Generator[Event, None, Result | None]:
+        draft = self.style.review(reply)
+        try:
+            step = self.runtime.judge(draft.code, number=self._steps + 1, final=draft.final)
+        except SyntaxError as error:
+            draft = replace(draft, objection=f"SyntaxError at line {error.lineno}: {error.msg}")
+        if draft.objection:
+            yield StepWithheld(draft.code, draft.objection)
+            yield self.dialogue.tell(draft.objection)
+            return None
+        self._steps += 1
+        ruling = yield from self.gate.rule(step)
+        if ruling.action != "run":
+            yield self.dialogue.tell(ruling.message if ruling.action == "retry" else prompt.STOPPED)
+            endings = {
+                "interrupted": INTERRUPTED,
+                "rejected": Result("rejected", message=ruling.message),
+            }
+            return endings.get(ruling.action)
+        outcome = self.runtime.execute(ruling.step, self.gate.timeout_for(ruling.step))
+        step = replace(ruling.step, outcome=outcome)
+        yield StepFinished(step)
+        doubt = self.style.doubt(step)
+        yield self.dialogue.report(step, doubt)
+        if outcome.status == "interrupted":
+            return INTERRUPTED
+        return Result("answered") if step.final and outcome.status == "ok" and not doubt else None

@@ -1,0 +1,81 @@
+"""What the model is told of a step, and of the user's own cells."""
+
+from collections.abc import Callable
+
+from cave_magic.messages import Privacy
+from cave_magic.runtime import figures
+from cave_magic.runtime.cells import Cell
+from cave_magic.runtime.describe import preview
+from cave_magic.runtime.workspace import Workspace
+from cave_magic.semantic import prompt
+from cave_magic.steps import Failure, Step
+
+_RECENT_CELLS = 3
+# An answer is for the user. The model needs only enough of it to follow up.
+_ANSWER_SHARE = 4
+
+
+def shorten(text: str, characters: int) -> str:
+    if len(text) <= characters:
+        return text
+    head, tail = characters * 2 // 3, characters // 3
+    return f"{text[:head]}\n[…]\n{text[-tail:]}"
+
+
+def observe(step: Step, workspace: Workspace, privacy: Privacy, tokens: int) -> str:
+    """Under `schema`, built from types, shapes and exception classes alone."""
+    outcome = step.outcome
+    assert outcome
+    if step.final and outcome.status == "ok":
+        tokens //= _ANSWER_SHARE
+    workspace.redactor.refresh()
+
+    def excerpt(text: str) -> str:
+        # Redacted before it is cut, since half a secret is harder to recognise.
+        return shorten(workspace.redactor.redact(text.strip()), tokens * 2)
+
+    lines = []
+    if step.edited:
+        shown = f" to:\n{prompt.fenced(step.code)}" if privacy == "values" else "."
+        lines.append(f"The user edited your code{shown}")
+    if outcome.output.strip():
+        shown = f"\n{excerpt(outcome.output)}" if privacy == "values" else " withheld"
+        lines.append(f"Output:{shown}")
+    if outcome.value is not None and not figures.is_drawing(outcome.value):
+        value = preview(outcome.value, privacy=privacy, labels=workspace.labels, budget=tokens)
+        lines.append("Result:" + ("\n" if "\n" in value else " ") + value)
+    if outcome.figures:
+        lines.append(f"Figures shown: {outcome.figures}")
+    if outcome.changes:
+        lines.append(excerpt(", ".join(f"{c.name} {c.kind}" for c in outcome.changes)))
+    if outcome.failure:
+        lines.append(f"{error_line(outcome.failure, privacy, excerpt)}\nRolled back. Fix the code.")
+    elif outcome.status == "timed_out":
+        lines.append("The step ran out of time and was rolled back. Find a faster way.")
+    elif outcome.status == "interrupted":
+        lines.append(prompt.STOPPED)
+    return "\n".join(lines) or "Done, with no output."
+
+
+def error_line(failure: Failure, privacy: Privacy, excerpt: Callable[[str], str]) -> str:
+    where = f" at line {failure.line}" if failure.line else ""
+    detail = f": {excerpt(failure.message)}" if privacy == "values" and failure.message else ""
+    return f"{failure.kind}{where}{detail}"
+
+
+def recount_cells(cells: list[Cell], workspace: Workspace, tokens: int) -> str:
+    """The last few cells, and the last error."""
+    cells = cells[-_RECENT_CELLS:]
+    if not cells:
+        return ""
+    workspace.redactor.refresh()
+
+    def excerpt(text: str) -> str:
+        return shorten(workspace.redactor.redact(text.strip()), tokens * 2 // len(cells))
+
+    lines = ["The user's latest cells, already run:"]
+    for cell in cells:
+        lines.append(f"In [{cell.number}]: {excerpt(cell.source)}")
+        if cell.failure:
+            lines.append(f"It failed: {error_line(cell.failure, 'values', excerpt)}")
+    return "\n".join(lines)

@@ -1,0 +1,45 @@
+"""How a model is addressed. A capable one needs the protocol and nothing else."""
+
+from dataclasses import dataclass
+
+from cave_magic.runtime.workspace import ScopedRuntime
+from cave_magic.semantic import prompt
+from cave_magic.semantic.parser import Reply
+from cave_magic.steps import Step
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A reply's code on its way to the user."""
+
+    code: str
+    final: bool
+    objection: str = ""
+    """Why it goes back to the model instead."""
+
+
+class Style:
+    system = prompt.SYSTEM
+
+    def __init__(self, runtime: ScopedRuntime) -> None:
+        self.runtime = runtime
+
+    def reminder(self, *, wants_object: bool = False) -> str:
+        """What to say just before the question."""
+        if self.runtime.privacy == "schema":
+            return prompt.SCHEMA_ONLY
+        return prompt.WANTS_OBJECT if wants_object else ""
+
+    def examples(self, question: str) -> list[tuple[str, str]]:
+        """Questions and replies to put before this one."""
+        return []
+
+    def grammar(self) -> str | None:
+        return None
+
+    def review(self, reply: Reply) -> Draft:
+        return Draft(reply.code or "", reply.final)
+
+    def doubt(self, step: Step) -> str:
+        """After a step has run: what the model should be told, before it tries again."""
+        return ""
