@@ -1,0 +1,1 @@
+"""The embedded llama.cpp engine. `install` and `server` run as child processes."""
