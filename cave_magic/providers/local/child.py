@@ -30,6 +30,7 @@ class Child:
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
+        self.parent_id = os.getpid()
         self._log: deque[str] = deque(maxlen=40)
         self._log_reader = threading.Thread(target=self._read_log, daemon=True)
         self._log_reader.start()

@@ -1,0 +1,137 @@
+"""Anthropic's Messages API."""
+
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+from cave_magic.errors import ProviderError
+from cave_magic.events import ReasoningDelta, TextDelta
+from cave_magic.messages import Message, Request
+from cave_magic.protocols import Traits
+from cave_magic.providers import prices
+from cave_magic.providers.address import anthropic_is_configured
+from cave_magic.providers.prices import Tokens
+from cave_magic.providers.remote import Ending, Json, Piece, Reason, RemoteModel, sendable
+
+# The API requires a cap, which thinking counts against. The lower one suits any model.
+REPLY_CAP = 32_000
+REPLY_CAP_IF_UNKNOWN = 8_192
+
+REASONS: dict[str, Reason] = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "pause_turn": "length",
+    "refusal": "refusal",
+}
+
+
+class AnthropicModel(RemoteModel):
+    provider = "anthropic"
+    maker = "anthropic"
+    key_remedy = "Set ANTHROPIC_API_KEY to a valid key, or use -m local."
+    address_remedy = "Check the network and ANTHROPIC_BASE_URL, or use -m local."
+
+    _info: Json
+
+    def _build_client(self) -> Any:
+        if not anthropic_is_configured():
+            raise ProviderError(f"There is no key for {self.destination}. {self.key_remedy}")
+        import anthropic
+
+        http_client = self._sockets.http_client(anthropic, self.url)
+        return anthropic.Anthropic(base_url=self.url, max_retries=0, http_client=http_client)
+
+    @property
+    def _info_path(self) -> str | None:
+        """Bedrock, Vertex and Foundry have no models endpoint."""
+        listed = getattr(type(self._client), "models", None) and self._client.models
+        return f"/v1/models/{quote(self.model_id, safe='')}" if listed else None
+
+    def _detect(self) -> Traits:
+        self._info = self._probe(path) if (path := self._info_path) else {}
+        window = self._info.get("max_input_tokens") or prices.context_window(
+            self.model_id, self.url, self.maker
+        )
+        return Traits(window, sees_images=self._supports("image_input") is not False)
+
+    def _check(self) -> str:
+        if not (path := self._info_path):
+            return "This client cannot be checked without asking a question."
+        self._ask(path)
+        return "The key is accepted, and the model exists."
+
+    def _supports(self, *path: str) -> bool | None:
+        """None where the server does not say."""
+        capability = self._info.get("capabilities") or {}
+        for key in path:
+            capability = capability.get(key) or {}
+        return capability.get("supported")
+
+    def _body(self, request: Request, traits: Traits) -> Json:
+        most = self._info.get("max_tokens")
+        cap = self._reply_cap(request, REPLY_CAP if most else REPLY_CAP_IF_UNKNOWN)
+        body: Json = {
+            "model": self.model_id,
+            "stream": True,
+            "max_tokens": min(cap, most) if most else cap,
+            "cache_control": {"type": "ephemeral"},
+        }
+        if self._supports("thinking", "types", "adaptive"):
+            body["thinking"] = {"type": "adaptive", "display": "summarized"}
+        if self.options.effort and self._supports("effort") is not False:
+            body["output_config"] = {"effort": self.options.effort}
+        if request.system:
+            body["system"] = sendable(request.system)
+        body["messages"] = [_message(message) for message in request.messages]
+        return body
+
+    def _send(self, body: Json) -> tuple[Any, Iterator[Json]]:
+        import anthropic
+
+        # Plain dicts: building the SDK's typed events costs more than reading them.
+        stream = self._client.post(
+            "/v1/messages",
+            cast_to=object,
+            body=dict(body),  # The Bedrock and Vertex clients take keys out of it.
+            options={"max_retries": 0},
+            stream=True,
+            stream_cls=anthropic.Stream[object],
+        )
+        return stream.response, iter(stream)
+
+    def _read(self, events: Iterator[Json]) -> Iterator[Piece]:
+        counts: Json = {}
+        for event in events:
+            delta = event.get("delta") or {}
+            usage = (event.get("message") or event).get("usage") or {}
+            # The figures are cumulative, and null where they did not change.
+            counts |= {name: count for name, count in usage.items() if count is not None}
+            if delta.get("text"):
+                yield TextDelta(delta["text"])
+            elif delta.get("thinking"):
+                yield ReasoningDelta(delta["thinking"])
+            elif delta.get("stop_reason"):
+                yield Ending(REASONS.get(delta["stop_reason"], "complete"), _tokens(counts))
+
+
+def _message(message: Message) -> Json:
+    text = sendable(message.text)
+    if not message.images:
+        return {"role": message.role, "content": text}
+    images = [
+        {
+            "type": "image",
+            "source": {"type": "base64", "media_type": i.media_type, "data": i.base64},
+        }
+        for i in message.images
+    ]
+    return {"role": message.role, "content": [*images, {"type": "text", "text": text}]}
+
+
+def _tokens(counts: Json) -> Tokens | None:
+    if not counts:
+        return None
+    read = counts.get("cache_read_input_tokens", 0)
+    written = counts.get("cache_creation_input_tokens", 0)
+    fresh = counts.get("input_tokens", 0)
+    return Tokens(fresh + read + written, counts.get("output_tokens", 0), read, written)

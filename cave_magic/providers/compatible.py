@@ -1,0 +1,191 @@
+"""Chat Completions, as llama-server, Ollama, vLLM, LM Studio and gateways speak it."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from cave_magic.errors import ProviderError, did_you_mean
+from cave_magic.events import ReasoningDelta, TextDelta
+from cave_magic.messages import Message, Request, estimate_tokens
+from cave_magic.protocols import Traits
+from cave_magic.providers import prices, servers
+from cave_magic.providers.address import THIS_MACHINE, host_of, is_loopback
+from cave_magic.providers.faults import ErrorEvent, overflow
+from cave_magic.providers.prices import Tokens
+from cave_magic.providers.remote import (
+    Ending,
+    Json,
+    Piece,
+    Reason,
+    RemoteModel,
+    data_url,
+    post_to_openai,
+    sendable,
+    whole_text,
+)
+
+# A small model that has written this much is repeating itself.
+SMALL_REPLY_CAP = 1024
+
+REASONS: dict[str, Reason] = {"length": "length", "content_filter": "refusal"}
+ALLOWED_HEADERS = frozenset(
+    [
+        "accept",
+        "accept-encoding",
+        "authorization",
+        "connection",
+        "content-length",
+        "content-type",
+        "host",
+        "user-agent",
+    ]
+)
+
+
+class CompatibleModel(RemoteModel):
+    provider = "compatible"
+    key_remedy = "Set CAVE_API_KEY to that server's key."
+    address_remedy = "Check that the server is running, and that CAVE_BASE_URL is its address."
+    model_remedy = "Check the name, and CAVE_BASE_URL, which for most servers ends in /v1."
+
+    _server: servers.Server
+
+    @property
+    def destination(self) -> str:
+        if self.model_id.endswith((":cloud", "-cloud")) and is_loopback(self.url):
+            return "ollama.com"  # Ollama passes these on to its hosted service.
+        return THIS_MACHINE if is_loopback(self.url) else host_of(self.url)
+
+    @property
+    def _root(self) -> str:
+        return self.url.removesuffix("/v1")
+
+    def _key(self) -> str:
+        return os.environ.get("CAVE_API_KEY", "").strip() or "none"
+
+    def _build_client(self) -> Any:
+        import openai
+
+        return openai.OpenAI(
+            base_url=self.url,
+            api_key=self._key(),
+            admin_api_key="",
+            # Takes the place of one in OPENAI_CUSTOM_HEADERS.
+            default_headers={"Authorization": f"Bearer {self._key()}"},
+            max_retries=0,
+            http_client=self._sockets.http_client(openai, self.url, _drop_other_headers),
+        )
+
+    def _identify(self, listed: list[Json]) -> servers.Server:
+        return servers.identify(self._probe, self._root, self.model_id, listed)
+
+    def _detect(self) -> Traits:
+        listed = servers.entries(self._probe("/models"))
+        self._known_ids = tuple(str(entry.get("id")) for entry in listed)
+        self._server = self._identify(listed)
+        traits = self._server.traits
+        if traits.context_window or self.destination == THIS_MACHINE:
+            return traits
+        return replace(traits, context_window=prices.context_window(self.model_id, self.url, None))
+
+    def _check(self) -> str:
+        listed = servers.entries(self._ask("/models"))
+        ids = [str(entry.get("id")) for entry in listed]
+        if servers.find(listed, self.model_id):
+            return "The server answers, and has the model."
+        raise ProviderError(
+            f"{host_of(self.url)} does not list {self.model_id}.{did_you_mean(self.model_id, ids)}"
+            f"\n{self.model_remedy}"
+        )
+
+    def _is_steadied(self, traits: Traits) -> bool:
+        """Whether to ask for a short, repeatable reply with no thinking."""
+        return traits.small
+
+    def _body(self, request: Request, traits: Traits) -> Json:
+        if self._server.truncates and (window := traits.context_window):
+            text = whole_text(request)
+            if len(text) * 3 > window and estimate_tokens(text) > window:
+                raise overflow(self.model_id, window)
+        body: Json = {
+            "model": self.model_id,
+            "stream": True,
+            "stream_options": {"include_usage": True},
+        }
+        steadied = self._is_steadied(traits)
+        if steadied:
+            body["temperature"] = 0
+        if self.options.effort:
+            body["reasoning_effort"] = self.options.effort
+        elif steadied:
+            body |= self._server.no_thinking
+        brief = steadied and not self.options.effort
+        if cap := self._reply_cap(request, SMALL_REPLY_CAP if brief else None):
+            body["max_tokens"] = cap
+        if request.grammar and traits.takes_grammar:
+            body["grammar"] = sendable(request.grammar)
+        lead = [{"role": "system", "content": sendable(request.system)}] if request.system else []
+        body["messages"] = lead + [_message(message, traits) for message in request.messages]
+        return body
+
+    def _send(self, body: Json) -> tuple[Any, Iterator[Json]]:
+        return post_to_openai(self._client, "/chat/completions", body)
+
+    def _read(self, events: Iterator[Json]) -> Iterator[Piece]:
+        finish, usage, refused = None, None, False
+        for chunk in events:
+            if chunk.get("type") == "done":
+                break
+            if chunk.get("error") or chunk.get("object") == "error":
+                raise ErrorEvent(chunk)
+            usage = chunk.get("usage") or usage
+            choice = (chunk.get("choices") or [{}])[0]
+            delta = choice.get("delta") or {}
+            if reasoning := delta.get("reasoning_content") or delta.get("reasoning"):
+                yield ReasoningDelta(str(reasoning))
+            if text := delta.get("content") or delta.get("refusal"):
+                yield from _deltas(text)
+            refused = refused or bool(delta.get("refusal"))
+            finish = choice.get("finish_reason") or finish
+        if finish in ("error", "abort"):
+            raise ErrorEvent("the model stopped in the middle of its reply")
+        if finish:
+            yield Ending("refusal" if refused else REASONS.get(finish, "complete"), _tokens(usage))
+
+
+class OllamaModel(CompatibleModel):
+    provider = "ollama"
+    address_remedy = "Start it with `ollama serve`, or set OLLAMA_HOST to its address."
+    model_remedy = "`ollama list` shows the models that it has, and `ollama pull` fetches one."
+
+    def _identify(self, listed: list[Json]) -> servers.Server:
+        unknown = servers.Server(Traits(servers.ASSUMED_WINDOW), truncates=True)
+        return servers.ollama(self._probe, self._root, self.model_id) or unknown
+
+
+def _drop_other_headers(request: Any) -> None:
+    """The SDK adds the OpenAI organisation, project and custom headers from the environment."""
+    for name in set(request.headers) - ALLOWED_HEADERS:
+        del request.headers[name]
+
+
+def _message(message: Message, traits: Traits) -> Json:
+    text = sendable(message.text)
+    if not (message.images and traits.sees_images):
+        return {"role": message.role, "content": text}
+    images = [{"type": "image_url", "image_url": {"url": data_url(i)}} for i in message.images]
+    return {"role": message.role, "content": [{"type": "text", "text": text}, *images]}
+
+
+def _deltas(content: str | list[Json]) -> Iterator[TextDelta]:
+    """Some servers send a list of parts where a string is due."""
+    texts = [content] if isinstance(content, str) else [part.get("text") for part in content]
+    return (TextDelta(text) for text in texts if text)
+
+
+def _tokens(usage: Json | None) -> Tokens | None:
+    if not usage or not usage.get("prompt_tokens"):
+        return None
+    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+    return Tokens(usage["prompt_tokens"], usage.get("completion_tokens") or 0, cached)

@@ -1,0 +1,91 @@
+"""The HTTP connection under an SDK client: kept open between requests, and cut on Stop."""
+
+import socket
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from cave_magic.providers.address import is_loopback
+
+# The SDKs' five seconds are over before a person has read one step.
+KEEP_ALIVE_SECONDS = 120
+
+
+class Sockets:
+    """The sockets of one client, and the calls that are using them."""
+
+    def __init__(self) -> None:
+        self.open: weakref.WeakSet[socket.socket] = weakref.WeakSet()
+        self.calls: set[Call] = set()
+
+    def http_client(self, sdk: Any, url: str, *request_hooks: Callable[[Any], None]) -> Any:
+        import httpx2
+
+        limits = httpx2.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS)
+        options: dict[str, Any] = {"limits": limits}
+        if is_loopback(url):
+            # With a transport of its own, a client ignores the proxy variables.
+            options = {"transport": httpx2.HTTPTransport(limits=limits)}
+        hooks = {"request": [self._watch, *request_hooks]}
+        return sdk.DefaultHttpxClient(event_hooks=hooks, **options)
+
+    def _watch(self, request: Any) -> None:
+        request.extensions["trace"] = self._note_new_socket
+
+    def _note_new_socket(self, event: str, details: dict[str, Any]) -> None:
+        if event.endswith((".connect_tcp.complete", ".start_tls.complete")):
+            self.open.add(details["return_value"].get_extra_info("socket"))
+
+
+class Call:
+    """One request in flight, which another thread may hang up."""
+
+    def __init__(self, sockets: Sockets) -> None:
+        self._sockets = sockets
+        self._response: Any = None
+        self._hung_up = False
+
+    @contextmanager
+    def in_flight(self) -> Iterator[None]:
+        self._sockets.calls.add(self)
+        try:
+            yield
+        finally:
+            self._sockets.calls.discard(self)
+            if self._response is not None:
+                self._response.close()
+
+    def answered(self, response: Any) -> None:
+        self._response = response
+        if self._hung_up:
+            self.hang_up()
+
+    def hang_up(self) -> None:
+        """Wakes the thread that is reading, and tells the server to stop generating."""
+        self._hung_up = True
+        for connection in self._own_sockets():
+            with suppress(OSError):
+                # Below TLS, whose state belongs to the reading thread.
+                socket.socket.shutdown(connection, socket.SHUT_RDWR)
+
+    def _own_sockets(self) -> list[socket.socket]:
+        response = self._response
+        if response is None:
+            # Until the headers come nothing says which socket is this call's, unless it is alone.
+            alone = [call for call in list(self._sockets.calls) if not call._hung_up] == []
+            return list(self._sockets.open) if alone and self in self._sockets.calls else []
+        stream = response.extensions.get("network_stream")
+        if response.is_closed or stream is None or response.http_version == "HTTP/2":
+            return []
+        return [stream.get_extra_info("socket")]
+
+    def drain(self, rest: Iterator[object], seconds: float = 0.5) -> None:
+        """Only a response that was read to its end gives its connection back for reuse."""
+        deadline = threading.Timer(seconds, self.hang_up)
+        deadline.start()
+        with suppress(Exception):
+            for _ in rest:
+                pass
+        deadline.cancel()

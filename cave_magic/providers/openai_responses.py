@@ -1,0 +1,113 @@
+"""OpenAI's Responses API."""
+
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+from cave_magic.errors import ProviderError
+from cave_magic.events import ReasoningDelta, TextDelta
+from cave_magic.messages import Message, Request
+from cave_magic.protocols import Traits
+from cave_magic.providers import prices
+from cave_magic.providers.address import openai_is_configured
+from cave_magic.providers.faults import ErrorEvent
+from cave_magic.providers.prices import Tokens
+from cave_magic.providers.remote import (
+    Ending,
+    Json,
+    Piece,
+    Reason,
+    RemoteModel,
+    data_url,
+    post_to_openai,
+    sendable,
+)
+
+SMALLEST_REPLY_CAP = 16
+LONGEST_CACHE_KEY = 64
+
+
+class OpenAIModel(RemoteModel):
+    provider = "openai"
+    maker = "openai"
+    key_remedy = "Set OPENAI_API_KEY to a valid key, or use -m local."
+    address_remedy = "Check the network and OPENAI_BASE_URL, or use -m local."
+    model_remedy = "Check the name. A server with only Chat Completions needs -m compatible:ID."
+
+    def _build_client(self) -> Any:
+        if not openai_is_configured():
+            raise ProviderError(f"There is no key for {self.destination}. {self.key_remedy}")
+        import openai
+
+        http_client = self._sockets.http_client(openai, self.url)
+        return openai.OpenAI(base_url=self.url, max_retries=0, http_client=http_client)
+
+    def _detect(self) -> Traits:
+        return Traits(prices.context_window(self.model_id, self.url, self.maker), sees_images=True)
+
+    def _check(self) -> str:
+        if hasattr(self._client, "_azure_deployment"):
+            return "An Azure deployment cannot be checked without asking a question."
+        self._ask(f"/models/{quote(self.model_id, safe='')}")
+        return "The key is accepted, and the model exists."
+
+    def _body(self, request: Request, traits: Traits) -> Json:
+        body: Json = {"model": self.model_id, "stream": True, "store": False}
+        if request.conversation_id:
+            body["prompt_cache_key"] = request.conversation_id[:LONGEST_CACHE_KEY]
+        if self.options.effort:
+            body["reasoning"] = {"effort": self.options.effort, "summary": "auto"}
+        if cap := self._reply_cap(request):
+            body["max_output_tokens"] = max(cap, SMALLEST_REPLY_CAP)
+        # A developer message is part of the cached prefix, which `instructions` may not be.
+        lead = (
+            [{"role": "developer", "content": sendable(request.system)}] if request.system else []
+        )
+        body["input"] = lead + [_message(message) for message in request.messages]
+        return body
+
+    def _send(self, body: Json) -> tuple[Any, Iterator[Json]]:
+        return post_to_openai(self._client, "/responses", body)
+
+    def _read(self, events: Iterator[Json]) -> Iterator[Piece]:
+        reason: Reason = "complete"
+        for event in events:
+            match event.get("type", "error" if event.get("error") else ""):
+                case "response.output_text.delta":
+                    yield TextDelta(event["delta"])
+                case "response.refusal.delta":
+                    reason = "refusal"
+                    yield TextDelta(event["delta"])
+                case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
+                    yield ReasoningDelta(event["delta"])
+                case "response.reasoning_summary_part.added" if event.get("summary_index"):
+                    yield ReasoningDelta("\n\n")
+                case "response.completed":
+                    yield Ending(reason, _tokens(event["response"]))
+                case "response.incomplete":
+                    cause = (event["response"].get("incomplete_details") or {}).get("reason")
+                    reason = "refusal" if cause == "content_filter" else "length"
+                    yield Ending(reason, _tokens(event["response"]))
+                case "response.failed":
+                    raise ErrorEvent(event["response"].get("error"))
+                case "error":
+                    raise ErrorEvent(event)
+
+
+def _message(message: Message) -> Json:
+    text = sendable(message.text)
+    if not message.images:
+        return {"role": message.role, "content": text}
+    images = [
+        {"type": "input_image", "image_url": data_url(image), "detail": "auto"}
+        for image in message.images
+    ]
+    return {"role": message.role, "content": [{"type": "input_text", "text": text}, *images]}
+
+
+def _tokens(response: Json) -> Tokens | None:
+    if not (usage := response.get("usage")):
+        return None
+    details = usage.get("input_tokens_details") or {}
+    read, written = details.get("cached_tokens") or 0, details.get("cache_write_tokens") or 0
+    return Tokens(usage["input_tokens"], usage["output_tokens"], read, written)

@@ -1,0 +1,239 @@
+"""What every model behind an SDK client does alike. A subclass adds one wire format."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, TypeVar
+
+from cave_magic.errors import UsageError
+from cave_magic.events import ModelEvent, Notice, Progress, ReasoningDelta, StreamEnded, TextDelta
+from cave_magic.messages import Image, Request, Usage, estimate_tokens
+from cave_magic.protocols import Traits
+from cave_magic.providers import prices
+from cave_magic.providers.address import THIS_MACHINE, host_of
+from cave_magic.providers.background import in_background, wait_for
+from cave_magic.providers.connection import Call, Sockets
+from cave_magic.providers.faults import Peer, TransientFault, explain
+from cave_magic.providers.prices import Tokens
+from cave_magic.providers.retry import with_retries
+
+T = TypeVar("T")
+Json = dict[str, Any]
+Reason = Literal["complete", "length", "refusal"]
+
+PROBE_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Options:
+    """The settings that bear on a model, as they were when it was resolved."""
+
+    effort: str = ""
+    max_reply_tokens: int | None = None
+    context_window: int | None = None
+    small_model: bool | None = None
+
+
+@dataclass(frozen=True)
+class Ending:
+    reason: Reason
+    tokens: Tokens | None
+    """None if the server did not count them."""
+
+
+Piece = TextDelta | ReasoningDelta | Ending
+
+
+class RemoteModel(ABC):
+    provider: ClassVar[str]
+    maker: ClassVar[str | None] = None
+    """Whose prices apply at an address that genai-prices does not know."""
+    key_remedy: ClassVar[str]
+    address_remedy: ClassVar[str]
+    model_remedy: ClassVar[str] = "Check the name, and that the account may use that model."
+
+    def __init__(self, model_id: str, url: str, options: Options, client: Any = None) -> None:
+        self.model_id = model_id
+        self.url = url
+        self.options = options
+        self.needs_consent = False
+        """Found in the environment, and not yet confirmed."""
+        self._client = client
+        self._sockets = Sockets()
+        self._traits: Traits | None = None
+        self._known_ids: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider}:{self.model_id}"
+
+    @property
+    def destination(self) -> str:
+        # Even on loopback, a hosted provider's address is a relay to somewhere else.
+        return host_of(self.url)
+
+    def prepare(self) -> Generator[Notice | Progress, None, Traits]:
+        yield from ()
+        return self._ready()
+
+    def stream(self, request: Request) -> Generator[ModelEvent, None, None]:
+        body = self._body(request, self._ready())
+        yield from with_retries(lambda: self._attempt(request, body))
+
+    def check(self) -> str:
+        """What is known without spending a token. Raises `ProviderError` if it is unusable."""
+        return self._blocking(self._check)
+
+    @abstractmethod
+    def _build_client(self) -> Any: ...
+
+    @abstractmethod
+    def _detect(self) -> Traits: ...
+
+    @abstractmethod
+    def _check(self) -> str: ...
+
+    @abstractmethod
+    def _body(self, request: Request, traits: Traits) -> Json: ...
+
+    @abstractmethod
+    def _send(self, body: Json) -> tuple[Any, Iterator[Json]]:
+        """The HTTP response, and its events."""
+
+    @abstractmethod
+    def _read(self, events: Iterator[Json]) -> Iterator[Piece]:
+        """Deltas, and an `Ending` only if the server said that the reply was over."""
+
+    def _ready(self) -> Traits:
+        if self._traits is None:
+            found = self._blocking(self._detect)
+            small = self.options.small_model
+            self._traits = replace(
+                found,
+                context_window=self.options.context_window or found.context_window,
+                small=found.small if small is None else small,
+            )
+        return self._traits
+
+    def _blocking(self, work: Callable[[], T]) -> T:
+        if self.needs_consent:
+            raise UsageError(f"{self.name} is not confirmed. Name it with -m {self.name}.")
+
+        def connected() -> T:
+            try:
+                self._client = self._client or self._build_client()
+                return work()
+            except Exception as error:
+                raise explain(error, self._peer()) from None
+
+        return wait_for(connected)
+
+    def _attempt(self, request: Request, body: Json) -> Generator[ModelEvent, None, None]:
+        call = Call(self._sockets)
+        try:
+            yield from in_background(lambda: self._exchange(call, request, body))
+        finally:
+            call.hang_up()
+
+    def _exchange(
+        self, call: Call, request: Request, body: Json
+    ) -> Generator[ModelEvent, None, None]:
+        written = []
+        try:
+            with call.in_flight():
+                response, events = self._send(body)
+                call.answered(response)
+                for piece in self._read(events):
+                    if isinstance(piece, Ending):
+                        call.drain(events)
+                        break
+                    written.append(piece.text)
+                    yield piece
+                else:
+                    raise TransientFault(f"The reply of {host_of(self.url)} ended early")
+        except Exception as error:
+            raise explain(error, self._peer()) from None
+        yield StreamEnded(piece.reason, self._usage(piece.tokens, request, "".join(written)))
+
+    def _usage(self, tokens: Tokens | None, request: Request, reply: str) -> Usage:
+        cost = 0.0 if self.destination == THIS_MACHINE else None
+        if tokens is None:
+            # The run's token budget still needs a figure, but no price is put on a guess.
+            return Usage(1, estimate_tokens(whole_text(request)), 0, estimate_tokens(reply), cost)
+        if cost is None:
+            cost = prices.cost(tokens, self.model_id, self.url, self.maker)
+        return Usage(1, tokens.input, tokens.cache_read, tokens.output, cost)
+
+    def _reply_cap(self, request: Request, default: int | None = None) -> int | None:
+        caps = (self.options.max_reply_tokens or default, request.max_tokens)
+        return min((cap for cap in caps if cap), default=None)
+
+    def _probe(self, path: str, body: Json | None = None, seconds: float = PROBE_SECONDS) -> Json:
+        """Ask the server about itself. Empty if it has no such page, as gateways often do not."""
+        try:
+            return self._ask(path, body, seconds)
+        except Exception as error:
+            if hasattr(error, "status_code") or isinstance(error, json.JSONDecodeError):
+                return {}
+            raise
+
+    def _ask(self, path: str, body: Json | None = None, seconds: float = PROBE_SECONDS) -> Json:
+        options = {"max_retries": 0, "timeout": seconds}
+        if body is None:
+            answer = self._client.get(path, cast_to=object, options=options)
+        else:
+            answer = self._client.post(path, cast_to=object, body=body, options=options)
+        return answer if isinstance(answer, dict) else {}
+
+    def _peer(self) -> Peer:
+        keys = (getattr(self._client, name, None) for name in ("api_key", "auth_token"))
+        return Peer(
+            host_of(self.url),
+            self.model_id,
+            self.key_remedy,
+            self.address_remedy,
+            self.model_remedy,
+            self._known_ids,
+            tuple(key for key in keys if isinstance(key, str) and len(key) > 5),
+        )
+
+
+def sendable(text: str) -> str:
+    """Servers reject an empty message, and UTF-8 has no lone surrogates."""
+    if not text or text.isspace():
+        return "(empty)"
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def whole_text(request: Request) -> str:
+    return request.system + "".join(message.text for message in request.messages)
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{image.base64}"
+
+
+def post_to_openai(client: Any, path: str, body: Json) -> tuple[Any, Iterator[Json]]:
+    """Send through the OpenAI SDK, for both of its wire formats.
+
+    Its typed methods walk every message of the history on each call. Its own stream drops the
+    connection at `[DONE]`, before the response's last bytes.
+    """
+    import httpx2
+    import openai
+
+    response = client.post(
+        path,
+        cast_to=object,
+        body=body,
+        options={"max_retries": 0, "security": {"bearer_auth": True}},
+        stream=True,
+        stream_cls=openai.Stream[object],
+    ).response
+    events = (
+        {"type": "done"} if event.data.startswith("[DONE]") else json.loads(event.data)
+        for event in httpx2.EventSource(response, max_event_size=None)
+        if event.data
+    )
+    return response, events
