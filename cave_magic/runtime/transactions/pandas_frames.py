@@ -1,0 +1,295 @@
+"""The state of a pandas DataFrame or Series.
+
+A frame is recorded as the very arrays and indexes that it is made of, each with a state of its own.
+Putting those back, not copies of them, is what keeps views and lazy copies in step with it.
+"""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from cave_magic.runtime.transactions.arrays import ArrayState, is_array, same_values
+from cave_magic.runtime.transactions.states import (
+    SCALARS,
+    Attributes,
+    Bulk,
+    DictItems,
+    Items,
+    State,
+    all_same,
+    instance_dict,
+)
+
+Once = Callable[..., Any]
+"""`once(cls, target, *args)` makes a state, or finds the one already made for that object."""
+
+_CACHES = frozenset({"_cache", "_item_cache", "_has_sorted_indices", "_has_canonical_format"})
+_PLUMBING = frozenset({"_mgr", "_flags", "_is_copy", "_cacher", "_id", "_references"})
+
+
+def copy_on_write() -> bool:
+    pandas = sys.modules["pandas"]
+    return not pandas.__version__.startswith(("1.", "2.")) or (
+        pandas.options.mode.copy_on_write is True
+    )
+
+
+def _is_part(value: object) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and issubclass(
+        type(value), pandas.Index | pandas.api.extensions.ExtensionArray
+    )
+
+
+def _is_arrow(value: object) -> bool:
+    return type(value).__module__ == "pyarrow.lib" and hasattr(value, "get_total_buffer_size")
+
+
+class Cached(Attributes):
+    """The attributes of a library object that fills caches when it is merely read."""
+
+    __slots__ = ()
+
+    def _is_cache(self, name: str) -> bool:
+        # pandas 2 stores accessors such as `.str` on the instance.
+        return name in _CACHES or name in getattr(type(self.target), "_accessors", ())
+
+    def read(self) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in super().read().items()
+            if name not in _PLUMBING and name != "plot" and not self._is_cache(name)
+        }
+
+    def restore(self) -> None:
+        super().restore()
+        attributes = instance_dict(self.target)
+        for name in [name for name in attributes if self._is_cache(name)]:
+            if type(attributes[name]) is dict:
+                attributes[name].clear()
+            else:
+                del attributes[name]
+
+
+class Composite(Cached):
+    """An index, extension array or sparse matrix. Its caches go stale when any part changes."""
+
+    __slots__ = ("parts",)
+
+    def __init__(self, target: Any, once: Once) -> None:
+        super().__init__(target)
+        inner = [getattr(target, "_ndarray", None), *self._attributes.values()]
+        self.parts: list[State] = [part for value in inner for part in parts_of(value, once)]
+
+    def changed(self) -> bool:
+        return super().changed() or any(part.changed() for part in self.parts)
+
+    def holds(self) -> Sequence[object]:
+        return ()
+
+
+def parts_of(value: Any, once: Once) -> list[State]:
+    """The states of an array, index or extension array, and of all that it is made of."""
+    if is_array(value):
+        return [once(ArrayState, value)]
+    if _is_part(value):
+        whole = once(Composite, value, once)
+        return [whole, *whole.parts]
+    if _is_arrow(value):
+        return [once(Bulk, value, value.get_total_buffer_size())]
+    if issubclass(type(value), list | tuple):  # Such as a MultiIndex's names, levels and codes.
+        inner = [part for item in value for part in parts_of(item, once)]
+        return [once(Items, value, list), *inner] if isinstance(value, list) else inner
+    if type(value) is dict:
+        return [once(DictItems, value, dict)]
+    return []
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Columns that share an array."""
+
+    cls: Any
+    values: Any
+    dtype: Any
+    positions: Any
+    refs: Any
+    parts: list[State]
+
+    def column(self, row: int) -> list[Any]:
+        """The arrays behind one column."""
+        arrays = [part.values() for part in self.parts if isinstance(part, ArrayState)]
+        arrow = [part.target for part in self.parts if isinstance(part, Bulk)]
+        return [array[row] if array.ndim == 2 else array for array in arrays] + arrow
+
+
+def _blocks(frame: Any, once: Once) -> list[_Block]:
+    return [
+        _Block(
+            type(block),
+            block.values,
+            block.dtype,
+            block.mgr_locs.as_array.copy() if frame.ndim == 2 else [0],
+            block.refs,
+            parts_of(block.values, once),
+        )
+        for block in frame._mgr.blocks
+    ]
+
+
+def _same_column(old: _Block, old_row: int, new: _Block, new_row: int) -> bool:
+    before, after = old.column(old_row), new.column(new_row)
+    if old.dtype != new.dtype or len(before) != len(after):
+        return False
+    if not before or getattr(old.values, "sp_index", None) is not None:
+        # The arrays alone do not tell what such a column holds.
+        return old.values is new.values and not any(part.changed() for part in old.parts)
+    return all(
+        same_values(a, b) if is_array(a) else a is b or a.equals(b)
+        for a, b in zip(before, after, strict=True)
+    )
+
+
+def label_text(label: object) -> str:
+    if type(label) is tuple:
+        return f"({', '.join(map(label_text, label))})"
+    known = type(label).__module__.partition(".")[0] in ("numpy", "pandas")
+    if known or type(label) in SCALARS or type(label) is date:
+        return str(label)
+    return f"<{type(label).__name__}>"
+
+
+@dataclass(frozen=True)
+class TableDiff:
+    """How a table of any library differs from its recorded state."""
+
+    rows: tuple[int, int]
+    added: Sequence[str] = ()
+    removed: Sequence[str] = ()
+    retyped: Sequence[str] = ()
+    edited: Sequence[str] = ()
+    notes: Sequence[str] = ()
+
+    def __bool__(self) -> bool:
+        lists = self.added, self.removed, self.retyped, self.edited, self.notes
+        return self.rows[0] != self.rows[1] or any(lists)
+
+
+def _labels(frame: Any) -> dict[tuple[str, int], int]:
+    """Each column's position, under its label and how many before it have that label."""
+    seen: Counter[str] = Counter()
+    positions = {}
+    for position, label in enumerate(frame.columns.tolist() if frame.ndim == 2 else [""]):
+        text = label_text(label)
+        positions[text, seen[text]] = position
+        seen[text] += 1
+    return positions
+
+
+class FrameState(Cached):
+    __slots__ = (
+        "__weakref__",
+        "_axes",
+        "_axis_parts",
+        "_blocks",
+        "_duplicates",
+        "_labels",
+        "_rows",
+    )
+
+    def __init__(self, target: Any, once: Once) -> None:
+        super().__init__(target)
+        self._axes = list(target._mgr.axes)
+        self._axis_parts = [parts_of(axis, once) for axis in self._axes]
+        self._blocks = _blocks(target, once)
+        self._labels = _labels(target)
+        self._rows = len(self._axes[-1])
+        self._duplicates = target.flags.allows_duplicate_labels
+        if copy_on_write():
+            for block in self._blocks:
+                # While this state lives, pandas copies the array before it writes to it.
+                block.refs.add_index_reference(self)
+
+    @property
+    def parts(self) -> list[State]:
+        groups = [*self._axis_parts, *(block.parts for block in self._blocks)]
+        return [part for group in groups for part in group]
+
+    def changed(self) -> bool:
+        return bool(self.diff(self.target))
+
+    def diff(self, frame: Any) -> TableDiff:
+        """By value, since pandas regroups a frame's arrays even when it only reads them."""
+        labels, rows = _labels(frame), len(frame.index)
+        common = [label for label in self._labels if label in labels]
+        retyped, edited = [], []
+        for text, old, new in self._suspects(frame, labels):
+            if old[0].dtype != new[0].dtype:
+                retyped.append(text)
+            elif rows == self._rows and not _same_column(*old, *new):
+                edited.append(text)
+        notes = []
+        if common != [label for label in labels if label in self._labels]:
+            notes.append("columns reordered")
+        if rows == self._rows and self._axis_changed(-1, frame.index):
+            notes.append("index changed")
+        if frame.ndim == 2 and labels == self._labels and self._axis_changed(0, frame.columns):
+            notes.append("column index changed")
+        if frame is self.target and (
+            super().changed() or frame.flags.allows_duplicate_labels != self._duplicates
+        ):
+            notes.append("metadata changed")
+        return TableDiff(
+            (self._rows, rows),
+            added=[label[0] for label in labels if label not in self._labels],
+            removed=[label[0] for label in self._labels if label not in labels],
+            retyped=retyped,
+            edited=edited,
+            notes=notes,
+        )
+
+    def _suspects(
+        self, frame: Any, labels: dict[tuple[str, int], int]
+    ) -> Iterator[tuple[str, tuple[_Block, int], tuple[_Block, int]]]:
+        """The columns, then and now, that are not plainly in an untouched array."""
+        now = _places(_blocks(frame, lambda cls, *args: cls(*args)))
+        then = _places(self._blocks)
+        touched = {id(b) for b in self._blocks if any(part.changed() for part in b.parts)}
+        for label, position in self._labels.items():
+            if label in labels:
+                old, new = then[position], now[labels[label]]
+                if old[0].values is not new[0].values or old[1] != new[1] or id(old[0]) in touched:
+                    yield label[0], old, new
+
+    def _axis_changed(self, number: int, axis: Any) -> bool:
+        old = self._axes[number]
+        if any(part.changed() for part in self._axis_parts[number]):
+            return True
+        return old is not axis and not (
+            all_same(old.names, axis.names) and old.dtype == axis.dtype and old.identical(axis)
+        )
+
+    def restore(self) -> None:
+        frame = self.target
+        placement = sys.modules["pandas._libs.internals"].BlockPlacement
+        shared = copy_on_write()
+        blocks = [
+            block.cls(
+                block.values,
+                placement(block.positions.copy() if frame.ndim == 2 else slice(0, self._rows)),
+                frame.ndim,
+                block.refs if shared else None,
+            )
+            for block in self._blocks
+        ]
+        manager = type(frame._mgr).from_blocks(blocks, list(self._axes))
+        object.__setattr__(frame, "_mgr", manager)
+        frame.flags._allows_duplicate_labels = self._duplicates
+        super().restore()
+
+
+def _places(blocks: list[_Block]) -> dict[int, tuple[_Block, int]]:
+    return {int(at): (block, row) for block in blocks for row, at in enumerate(block.positions)}

@@ -1,0 +1,185 @@
+"""One step: what to protect before it runs, then what it changed or how to take it back."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from rich.filesize import decimal
+
+from cave_magic.runtime.transactions.arrays import ArrayState
+from cave_magic.runtime.transactions.snapshot import Graph, Snapshot, Weights
+from cave_magic.runtime.transactions.states import MISSING, State, restore_all, same
+from cave_magic.runtime.transactions.summaries import change_of
+from cave_magic.steps import Change, Effects
+
+
+@dataclass
+class Delta:
+    """The way back from some changes."""
+
+    bindings: dict[str, object] = field(default_factory=dict)
+    """What each variable that changed was bound to, which may be MISSING."""
+    states: dict[tuple[int, type], State] = field(default_factory=dict)
+    """The objects that changed in place, oldest first."""
+    mutated: set[str] = field(default_factory=set)
+    deep: set[str] = field(default_factory=set)
+    weights: dict[str, Weights] = field(default_factory=dict)
+    too_large: set[str] = field(default_factory=set)
+    opaque: set[str] = field(default_factory=set)
+
+    def extend(self, later: "Delta") -> None:
+        self.bindings = later.bindings | self.bindings
+        self.weights = later.weights | self.weights
+        for key, state in later.states.items():
+            self.states.setdefault(key, state)
+        self.mutated |= later.mutated
+        self.deep |= later.deep
+        self.too_large |= later.too_large
+        self.opaque |= later.opaque
+
+    def apply(self, namespace: dict[str, object]) -> None:
+        for name, value in self.bindings.items():
+            if value is MISSING:
+                namespace.pop(name, None)
+            else:
+                namespace[name] = value
+        restore_all(self.states.values())
+
+
+def total(weights: Iterable[Weights]) -> int:
+    return sum({key: size for each in weights for key, size in each.items()}.values())
+
+
+class Plan:
+    """The graphs that a step may change in place, and which of them the budget has room for."""
+
+    def __init__(self, namespace: dict[str, object], effects: Effects, budget: int) -> None:
+        self.snapshot = Snapshot(namespace)
+        self.graphs: dict[str, Graph] = {}
+        self.linked: list[Graph] = []
+        self.too_large: set[str] = set()
+        self.opaque: dict[str, str] = {}
+        for name in sorted((effects.mutates | effects.writes_through) & namespace.keys()):
+            self.graphs[name] = self.snapshot.graph(
+                namespace[name], deep=name in effects.writes_through
+            )
+        copies: Weights = {}
+        for name, graph in sorted(self.graphs.items(), key=lambda item: total([item[1].weights])):
+            if graph.opaque:
+                self.opaque[name] = graph.opaque
+            linked = [self.snapshot.graph(other) for other in graph.linked]
+            needed = {id(a): a.size for each in (graph, *linked) for a in each.arrays()}
+            if total([copies, needed]) > max(budget, _ALWAYS_COPIED):
+                self.too_large.add(name)
+            else:
+                copies |= needed
+                self.linked += linked
+
+
+_ALWAYS_COPIED = 32 << 20
+"""A failed step is rolled back up to this size, however little history may hold."""
+
+
+def limits(
+    namespace: dict[str, object], effects: Effects, budget: int, run: Delta
+) -> tuple[str, ...]:
+    plan = Plan(namespace, effects, budget)
+    phrases = [
+        f"{name} {'is' if type(namespace[name]).__name__ == cls else 'holds'} "
+        f"an object whose state cannot be saved ({cls})"
+        for name, cls in plan.opaque.items()
+    ]
+    replaced = (effects.overwrites | effects.deletes) & namespace.keys()
+    graphs = {name: plan.snapshot.graph(namespace[name]) for name in replaced} | plan.graphs
+    # The run's earlier steps share the budget, and have already paid for what they changed.
+    weights = {name: graph.weights for name, graph in graphs.items()} | run.weights
+    held = list(run.weights.values())
+    for name in sorted(graphs, key=lambda name: (total([weights[name]]), name)):
+        if name in plan.too_large or total([*held, weights[name]]) > budget:
+            size = decimal(total([graphs[name].weights]))
+            phrases.append(f"{name} ({size}) is too large for undo's memory ({decimal(budget)})")
+        else:
+            held.append(weights[name])
+    return tuple(phrases)
+
+
+class Transaction:
+    """Made by `Ledger.begin`. It ends with `commit` or `rollback`, after which both do nothing."""
+
+    def __init__(
+        self,
+        namespace: dict[str, object],
+        effects: Effects,
+        *,
+        budget: int,
+        ignore: Callable[[str], bool],
+        record: Callable[[Delta], None],
+    ) -> None:
+        self._namespace, self._ignore, self._record = namespace, ignore, record
+        self._deep = effects.writes_through
+        self._bindings = dict(namespace)
+        plan = Plan(namespace, effects, budget)
+        kept = [graph for name, graph in plan.graphs.items() if name not in plan.too_large]
+        for array in {array for graph in kept + plan.linked for array in graph.arrays()}:
+            array.keep()
+        self._plan: Plan | None = plan
+
+    def commit(self) -> tuple[Change, ...]:
+        """Keep what the step did, and say what that was."""
+        plan = self._plan
+        if plan is None:
+            return ()
+        delta = self._delta(plan)
+        delta.too_large, delta.opaque = plan.too_large, set(plan.opaque)
+        graphs = {id(graph.root): graph for graph in (*plan.linked, *plan.graphs.values())}
+        changed = {key for key, g in graphs.items() if any(s.key in delta.states for s in g.states)}
+        for name, value in self._bindings.items():
+            if id(value) in changed and not self._ignore(name):
+                delta.bindings[name] = value
+                delta.mutated.add(name)
+        changes = []
+        for name, old in delta.bindings.items():
+            before = graphs.get(id(old)) or plan.snapshot.graph(old)
+            changes.append(change_of(name, before, self._namespace.get(name, MISSING)))
+            delta.weights[name] = before.weights
+        changes += [
+            Change(name, "changed", "may have changed; too large to check")
+            for name in sorted(plan.too_large - delta.bindings.keys())
+        ]
+        for graph in graphs.values():
+            for array in graph.arrays():
+                if array.key not in delta.states:
+                    array.release()
+        delta.deep = delta.mutated & self._deep
+        self._end()
+        self._record(delta)
+        return tuple(changes)
+
+    def rollback(self) -> None:
+        """Put the namespace back as it was when the transaction began."""
+        plan = self._plan
+        if plan is not None:
+            delta = self._delta(plan)
+            self._end()
+            delta.apply(self._namespace)
+
+    def _delta(self, plan: Plan) -> Delta:
+        before, now = self._bindings, dict(self._namespace)
+        differing = [name for name, value in now.items() if before.get(name, MISSING) is not value]
+        graphs = (*plan.graphs.values(), *plan.linked)
+        states = {state.key: state for graph in graphs for state in graph.states}
+        return Delta(
+            {
+                name: before.get(name, MISSING)
+                for name in (*differing, *sorted(before.keys() - now.keys()))
+                if not same(before.get(name, MISSING), now.get(name, MISSING))
+                and not self._ignore(name)
+            },
+            {key: state for key, state in states.items() if state.changed()},
+        )
+
+    def _end(self) -> None:
+        self._plan, self._bindings = None, {}
+
+
+def copied_bytes(states: Iterable[State]) -> int:
+    return sum(state.copied_bytes for state in states if isinstance(state, ArrayState))
