@@ -1,0 +1,104 @@
+"""Loading and unloading. Whatever is slow to import waits for the first use."""
+
+import re
+from typing import TYPE_CHECKING, Any
+
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.core.magic import no_var_expand
+
+from cave_magic.errors import UsageError
+from cave_magic.settings import Cave
+
+if TYPE_CHECKING:
+    from cave_magic.agent import Agent
+
+_MAGIC_LINE = re.compile(r"\s*(%%?)cave(?:\s+(.*?))?\s*", re.DOTALL)
+
+
+class Extension:
+    """All that cave_magic adds to a shell."""
+
+    def __init__(self, shell: InteractiveShell) -> None:
+        self.shell = shell
+        self.settings = Cave(parent=shell)
+        self._agent: Agent | None = None
+
+    @property
+    def agent(self) -> "Agent":
+        if self._agent is None:
+            from cave_magic.agent import Agent
+
+            self._agent = Agent(shell=self.shell, settings=self.settings)
+        return self._agent
+
+    def install(self) -> None:
+        self.shell.configurables.append(self.settings)
+        self.shell.register_magic_function(self.cave, "line_cell", "cave")
+        self.shell.input_transformers_cleanup.insert(0, _keep_as_typed)
+        self.shell.Completer.custom_matchers.append(self.complete)
+
+    def remove(self) -> None:
+        self.shell.configurables.remove(self.settings)
+        magics = self.shell.magics_manager
+        del magics.magics["line"]["cave"], magics.magics["cell"]["cave"], magics.user_magics.cave
+        self.shell.input_transformers_cleanup.remove(_keep_as_typed)
+        self.shell.Completer.custom_matchers.remove(self.complete)
+        if self._agent is not None:
+            self._agent.close()
+
+    @no_var_expand
+    def cave(self, line: str, cell: str | None = None) -> None:
+        """Ask about your variables in a `%%cave` cell. `%cave help` lists options and commands."""
+        from cave_magic.notebook import commands
+
+        if cell is None:
+            commands.dispatch(self, line)
+        else:
+            commands.ask(self, line, cell)
+
+    def complete(self, context: Any) -> dict[str, Any]:
+        if "%cave" not in context.full_text:
+            return {"completions": []}
+        from cave_magic.notebook.completion import complete
+
+        return complete(self, context)
+
+    complete.matcher_api_version = 2  # type: ignore[attr-defined]
+    complete.matcher_priority = 100  # type: ignore[attr-defined]
+
+
+def _keep_as_typed(lines: list[str]) -> list[str]:
+    """Get ahead of IPython, which strips `>>>` from a question and takes a last `?` for help."""
+    start = next((index for index, line in enumerate(lines) if line.strip()), None)
+    if start is None or not (match := _MAGIC_LINE.fullmatch(lines[start])):
+        return lines
+    line, body = match[2] or "", "".join(lines[start + 1 :])
+    if match[1] == "%%":
+        # IPython turns down an empty body, though the question may be on the first line.
+        body = body or "\n"
+        return [f"get_ipython().run_cell_magic('cave', {line!r}, {body!r})\n"]
+    return lines if body.strip() else [f"get_ipython().run_line_magic('cave', {line!r})\n"]
+
+
+# Keeps it out of the terminal's check for a complete cell, which must still see a cell magic.
+_keep_as_typed.has_side_effects = True  # type: ignore[attr-defined]
+
+_loaded: dict[InteractiveShell, Extension] = {}
+
+
+def load_ipython_extension(shell: InteractiveShell) -> None:
+    if shell not in _loaded:
+        _loaded[shell] = Extension(shell)
+        _loaded[shell].install()
+
+
+def unload_ipython_extension(shell: InteractiveShell) -> None:
+    if extension := _loaded.pop(shell, None):
+        extension.remove()
+
+
+def current() -> "Agent":
+    """The agent that answers this notebook's `%%cave` cells."""
+    if not _loaded:
+        raise UsageError("cave_magic is not loaded. Run `%load_ext cave_magic` first.")
+    return next(reversed(_loaded.values())).agent

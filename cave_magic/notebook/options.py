@@ -1,0 +1,130 @@
+"""The options of a question: one table for parsing, help and completion."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from cave_magic.errors import UsageError, did_you_mean
+
+
+@dataclass(frozen=True)
+class Option:
+    flags: tuple[str, ...]
+    keyword: str
+    """The argument of `Agent.run` that it sets."""
+    help: str
+    metavar: str = ""
+    choices: tuple[str, ...] = ()
+    convert: Callable[[str], object] = str
+    """Raises ValueError for a value that is not what `expects` says."""
+    expects: str = "a value"
+    constant: object = None
+    """Makes it a switch, which takes no value."""
+    names_variables: bool = False
+
+    @property
+    def usage(self) -> str:
+        return f"{', '.join(self.flags)} {self.metavar or '|'.join(self.choices)}".strip()
+
+    def read(self, flag: str, text: str) -> object:
+        if self.choices and text not in self.choices:
+            hint = did_you_mean(text, self.choices) if text else ""
+            raise UsageError(f"{flag} takes one of: {', '.join(self.choices)}.{hint}")
+        if not text:
+            raise UsageError(f"{flag} needs {self.expects}: {self.usage}")
+        try:
+            return self.convert(text)
+        except ValueError:
+            raise UsageError(f"{flag} needs {self.expects}, not {text!r}.") from None
+
+
+def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
+    def convert(text: str) -> float:
+        if not 0 < (number := kind(text)) < math.inf:
+            raise ValueError(text)
+        return number
+
+    return convert
+
+
+def _names(text: str) -> list[str]:
+    if not (names := re.findall(r"[^\s,@]+", text)):
+        raise ValueError(text)
+    return names
+
+
+OPTIONS = (
+    Option(("-m", "--model"), "model", "The model for this cell", "SPEC", expects="a model"),
+    Option(
+        ("--approve",),
+        "approve",
+        "Which steps run unasked: none, those that are safe, or all",
+        choices=("ask", "safe", "all"),
+    ),
+    Option(("-y",), "approve", "The same as --approve safe", constant="safe"),
+    Option(("--into",), "into", "Bind the answer to a variable", "NAME", expects="a name"),
+    Option(
+        ("--with",),
+        "only",
+        "The model sees and may use only these variables",
+        "A,B",
+        convert=_names,
+        expects="variable names",
+        names_variables=True,
+    ),
+    Option(
+        ("--privacy",),
+        "privacy",
+        "schema sends names, types and shapes, and no value",
+        choices=("values", "schema"),
+    ),
+    Option(
+        ("--max-steps",),
+        "max_steps",
+        "Limit on the steps of this run",
+        "N",
+        convert=_positive(int),
+        expects="a whole number above 0",
+    ),
+    Option(
+        ("--timeout",),
+        "timeout",
+        "Limit on the time of each step",
+        "SECONDS",
+        convert=_positive(float),
+        expects="a number of seconds above 0",
+    ),
+)
+BY_FLAG = {flag: option for option in OPTIONS for flag in option.flags}
+
+# Long dashes too: an editor's "smart" dash must not turn an option into part of the question.
+_FLAG = re.compile(r"([-–—]{1,2}[A-Za-z][^\s=]*)(=?)\s*")
+_VALUE = re.compile(r"""(?:"([^"]*)"|'([^']*)'|((?!--?[A-Za-z])(?:\s*,\s*(?!-)|\S)+))?\s*""")
+
+
+def parse(line: str) -> tuple[dict[str, Any], str]:
+    """Split a magic's line into arguments for `Agent.run` and the text after them, as typed."""
+    arguments: dict[str, Any] = {}
+    rest = line.strip()
+    while match := _FLAG.match(rest):
+        flag, rest = match[1], rest[match.end() :]
+        if not (option := BY_FLAG.get(flag)):
+            hint = did_you_mean(flag, BY_FLAG) or " `%cave help` lists the options."
+            raise UsageError(f"Unknown option {flag}.{hint}")
+        value = option.constant
+        if value is None:
+            given = _VALUE.match(rest)
+            assert given  # It can match nothing.
+            value = option.read(flag, given[1] or given[2] or given[3] or "")
+            rest = rest[given.end() :]
+        elif match[2]:
+            raise UsageError(f"{flag} takes no value.")
+        if arguments.setdefault(option.keyword, value) != value:
+            raise UsageError(f"{flag} contradicts an earlier option.")
+    # Taken for text, a late `--privacy schema` would send the values that it was to hold back.
+    for word in rest.split():
+        if (flag := word.partition("=")[0]) in BY_FLAG:
+            raise UsageError(f"Put {flag} before the question, or the question on the next line.")
+    return arguments, rest

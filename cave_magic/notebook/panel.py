@@ -1,0 +1,151 @@
+"""The view in a Jupyter kernel.
+
+Each card is one output, so that a step's own prints and plots fall between the cards. The newest
+card is a live widget. When it is over, static output takes its place, and that is what is saved.
+"""
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+from cave_magic.console import ConsolePerson, available_person, running_kernel, visible_text
+from cave_magic.events import Event, Replied
+from cave_magic.notebook import render
+from cave_magic.notebook.channel import channel_for
+from cave_magic.notebook.prose import has_maths
+from cave_magic.notebook.view import Card, View
+from cave_magic.steps import Decision, Step
+
+if TYPE_CHECKING:
+    from cave_magic.notebook.widget import Live
+
+
+class NotebookView(View):
+    def __init__(self, shell: Any, stop: Callable[[], None]) -> None:
+        super().__init__()
+        self._shell, self._stop = shell, stop
+        kernel = running_kernel()
+        # Where nobody watches there is no widget, since nbclient would save its state.
+        self._channel = channel_for(kernel) if available_person() else None
+        self._in_notebook = "cellId" in kernel.get_parent("shell").get("metadata", {})
+        self._live: Live | None = None
+        self._display_id: str | None = None
+        self._asking: dict[str, str] | None = None
+        self._shown: dict[str, Any] = {}
+
+    def listen(self, event: Event) -> None:
+        super().listen(event)
+        if isinstance(event, Replied) and self._live and self.card.code and has_maths(event.prose):
+            # Jupyter typesets only static output, and the maths should be legible before approval.
+            code = self.card.code
+            self.settle()
+            self.card.code = code
+            self.refresh()
+
+    def decide(self, step: Step) -> Decision:
+        self.card.step = step
+        answer = self._ask({"kind": "step", "id": step.id, "code": step.code})
+        if answer is None:
+            self.present()
+            return ConsolePerson(shown=True).decide(step)
+        action, code = answer["action"], answer.get("code")
+        if action == "approve":
+            return Decision("approve", code=code if isinstance(code, str) else None)
+        if action == "reject":
+            return Decision("reject", reason=str(answer.get("reason", "")).strip())
+        return Decision("approve_rest" if action == "approve_rest" else "stop")
+
+    def confirm(self, question: str) -> bool:
+        answer = self._ask({"kind": "confirm", "id": uuid4().hex, "text": visible_text(question)})
+        if answer is None:
+            return ConsolePerson().confirm(question)
+        return bool(answer["action"] == "approve")
+
+    def probe(self) -> bool:
+        """Whether the page can show the panel."""
+        self.refresh()
+        return self._live is not None and self._live.wait_for_page(self._in_notebook)
+
+    def refresh(self) -> None:
+        if self._channel is None:
+            if self.card.notes or self.card.progress:
+                self._show_waiting_card()
+            return
+        if self._live is None:
+            from cave_magic.notebook.widget import Live
+
+            self._live = Live(self._channel, self._state, self._stop)
+        if self._display_id is None:
+            self._live.paint()
+            self._publish({**self._live.bundle, "text/plain": "Working…"})
+        else:
+            self._live.paint_soon()
+
+    def present(self) -> None:
+        if self._channel:
+            self.refresh()
+        else:
+            self._publish(render.bundle(self.card))
+        if self._live:
+            self._live.paint()
+
+    def keep(self) -> None:
+        self._leave_unseen_output()
+        if self._display_id or self.card != Card(over=True):
+            self._publish(render.bundle(self.card))
+        self._display_id = None
+
+    def close(self) -> None:
+        try:
+            self.settle()
+        finally:
+            self._drop_widget()
+
+    def _ask(self, question: dict[str, str]) -> dict[str, Any] | None:
+        """The answer from the page, or None if the page cannot show the panel."""
+        try:
+            self._asking = question
+            self.refresh()
+            if self._live and self._live.wait_for_page(self._in_notebook):
+                return self._live.answer(question["id"])
+        finally:
+            self._asking = None
+        self._leave_unseen_output()
+        if self._display_id:
+            self._publish(render.bundle(self.card))
+        self._drop_widget()
+        return None
+
+    def _show_waiting_card(self) -> None:
+        """Without a widget, a download or a retry still shows, in whole per cent."""
+        waiting = render.bundle(Card(notes=self.card.notes, progress=self.card.progress))
+        if waiting != self._shown:
+            self._publish(waiting)
+
+    def _leave_unseen_output(self) -> None:
+        """A console ignores updates, so there the card must come as a new output."""
+        if self._display_id and self._live and not (self._in_notebook or self._live.seen):
+            self._publish({"text/plain": ""})
+            self._display_id = None
+
+    def _publish(self, bundle: dict[str, Any]) -> None:
+        update = self._display_id is not None
+        self._display_id, self._shown = self._display_id or uuid4().hex, bundle
+        transient = {"display_id": self._display_id}
+        self._shell.display_pub.publish(bundle, transient=transient, update=update)
+
+    def _drop_widget(self) -> None:
+        if self._live:
+            self._live.close()
+        self._live = self._channel = None
+
+    def _state(self) -> dict[str, Any]:
+        """All that static/panel.js draws."""
+        return {
+            "html": render.html(self.card),
+            "asking": self._asking,
+            "activity": self.activity,
+            "footer": [visible_text(part) for part in self.footer()],
+            "seconds": time.monotonic() - self.began,
+        }

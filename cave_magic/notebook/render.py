@@ -1,0 +1,134 @@
+"""A card as HTML, for the live panel and the saved output alike, and as Markdown and text."""
+
+import re
+from functools import cache
+from html import escape
+from importlib.resources import files
+
+from pygments.lexers.python import PythonLexer
+from pygments.token import Token
+
+from cave_magic.console import UNUSUAL, visible_code, visible_text
+from cave_magic.notebook import wording
+from cave_magic.notebook.prose import fenced, html_text, markdown_text, to_html, to_markdown
+from cave_magic.notebook.view import Card
+
+_TOKEN_CLASSES = {
+    Token.Keyword: "keyword",
+    Token.Operator.Word: "keyword",
+    Token.Operator: "operator",
+    Token.Name.Builtin: "builtin",
+    Token.Name.Function: "def",
+    Token.Name.Class: "def",
+    Token.Literal.String: "string",
+    Token.Literal.Number: "number",
+    Token.Comment: "comment",
+}
+
+
+@cache
+def asset(name: str) -> str:
+    return (files(__package__) / "static" / name).read_text(encoding="utf-8")
+
+
+def bundle(card: Card) -> dict[str, str]:
+    """The card as static output."""
+    if not (body := html(card)):
+        return {"text/plain": ""}
+    style = re.sub(r"(\s|/\*.*?\*/)+", " ", asset("card.css"), flags=re.DOTALL)
+    return {
+        "text/html": f'<style>{style}</style>\n<div class="cave">{body}</div>',
+        "text/markdown": _markdown(card),
+        "text/plain": _plain(card),
+    }
+
+
+def html(card: Card) -> str:
+    parts = [_element("p", "note", html_text(note)) for note in card.notes]
+    if job := card.progress:
+        value = f' max="100" value="{100 * job.done // job.total}"' if job.total else ""
+        bar = f"<span>{html_text(wording.progress(job))}</span><progress{value}></progress>"
+        parts.append(_element("label", "progress", bar))
+    if card.reasoning.strip():
+        thinking = not (card.prose.strip() or card.code or card.step or card.over)
+        parts.append(
+            f'<details class="cave-reasoning"{" open" * thinking}><summary>Reasoning</summary>'
+            f"<div><div>{to_html(card.reasoning)}</div></div></details>"
+        )
+    if card.prose.strip():
+        parts.append(_element("div", "prose", to_html(card.prose)))
+    if card.step or card.code:
+        parts.append(_step(card))
+    if card.warning:
+        parts.append(_element("p", "caution", html_text(card.warning)))
+    if card.footer:
+        parts.append(_element("p", "footer", html_text(" · ".join(card.footer))))
+    return "".join(parts)
+
+
+def _element(tag: str, name: str, content: str) -> str:
+    return f'<{tag} class="cave-{name}">{content}</{tag}>'
+
+
+def _step(card: Card) -> str:
+    title, state, tone, code = "Next step", "Being written", "busy", card.code
+    if step := card.step:
+        title, code = wording.title(step), step.code
+        state, tone = wording.state(step, over=card.over)
+    parts = [
+        _element("div", "head", f"<b>{title}</b> {_element('span', 'state', state)}"),
+        _element("pre", "code", f"<code>{highlight(code)}</code>"),
+        *(_element("p", "detail", html_text(line)) for line in card.details()),
+        *(
+            _element("p", "caution", f"<b>{label}:</b> {html_text(detail)}")
+            for label, detail in card.cautions()
+        ),
+    ]
+    return f'<div class="cave-step cave-{tone}">{"".join(parts)}</div>'
+
+
+def highlight(code: str) -> str:
+    def mark_hidden(match: re.Match[str]) -> str:
+        shown = visible_code(match[0])
+        return shown if shown == match[0] else _element("span", "hidden", shown)
+
+    parts = []
+    # The unprocessed tokens are the text exactly, with no line ending normalised.
+    for _, token, text in PythonLexer().get_tokens_unprocessed(code):
+        name = next((name for kind, name in _TOKEN_CLASSES.items() if token in kind), None)
+        content = UNUSUAL.sub(mark_hidden, escape(text, quote=False))
+        parts.append(_element("span", name, content) if name and text != "." else content)
+    # One span for each run of like tokens, such as a string and its quotes.
+    return re.sub(
+        r'<span class="cave-string">[^<]*(?:</span><span class="cave-string">[^<]*)+',
+        lambda run: run[0].replace('</span><span class="cave-string">', ""),
+        "".join(parts),
+    )
+
+
+def heading(card: Card) -> str:
+    assert card.step
+    return f"{wording.title(card.step)} · {wording.state(card.step, over=card.over)[0]}"
+
+
+def _lines_before(card: Card) -> list[str]:
+    return [*card.notes, *([wording.progress(card.progress)] if card.progress else [])]
+
+
+def _lines_after(card: Card) -> list[str]:
+    cautions = [f"{label}: {detail}" for label, detail in card.cautions()]
+    return [*card.details(), *cautions, card.warning, " · ".join(card.footer)]
+
+
+def _markdown(card: Card) -> str:
+    parts = [*map(markdown_text, _lines_before(card)), to_markdown(card.prose)]
+    if card.step:
+        parts += [f"**{heading(card)}**", fenced(visible_code(card.step.code), "python")]
+    return "\n\n".join(filter(None, [*parts, *map(markdown_text, _lines_after(card))]))
+
+
+def _plain(card: Card) -> str:
+    parts = [*_lines_before(card), card.prose.strip()]
+    if card.step:
+        parts += [heading(card), visible_code(card.step.code)]
+    return visible_text("\n".join(filter(None, [*parts, *_lines_after(card)])))

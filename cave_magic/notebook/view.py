@@ -1,0 +1,139 @@
+"""A run's events, folded into cards: one for each reply, with the step that it proposes."""
+
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+from cave_magic import events
+from cave_magic.console import cautions, effects_line, visible_text
+from cave_magic.messages import Usage
+from cave_magic.notebook import wording
+from cave_magic.steps import Decision, Step
+
+
+@dataclass
+class Card:
+    notes: list[str] = field(default_factory=list)
+    progress: events.Progress | None = None
+    reasoning: str = ""
+    prose: str = ""
+    code: str = ""
+    """While it streams. After that it is the step's."""
+    step: Step | None = None
+    rejection: str = ""
+    warning: str = ""
+    footer: list[str] = field(default_factory=list)
+    over: bool = False
+
+    def forget_reply(self) -> None:
+        self.reasoning = self.prose = self.code = ""
+
+    def details(self) -> list[str]:
+        """What the step will do or, once that is known, what it did."""
+        if self.step is None:
+            return []
+        if self.step.outcome:
+            lines = [str(change) for change in self.step.outcome.changes]
+        elif self.rejection:
+            lines = [f"Your reason: {self.rejection}"]
+        else:
+            lines = [] if self.over else [effects_line(self.step)]
+        return [visible_text(line) for line in lines if line]
+
+    def cautions(self) -> list[tuple[str, str]]:
+        return cautions(self.step) if self.step else []
+
+
+class View(ABC):
+    """Shows a run, and stands for the person who watches it."""
+
+    def __init__(self) -> None:
+        self.card = Card()
+        self.started: events.RunStarted | None = None
+        self.usage = Usage()
+        self.activity = "Getting ready"
+        self.began = time.monotonic()
+
+    @abstractmethod
+    def decide(self, step: Step) -> Decision: ...
+
+    @abstractmethod
+    def confirm(self, question: str) -> bool: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """Leave nothing live, however the run ended."""
+
+    @abstractmethod
+    def refresh(self) -> None:
+        """The card has changed. This is called for every token, so it only takes note."""
+
+    @abstractmethod
+    def present(self) -> None:
+        """Show the card now: its step is about to run, and to print below it."""
+
+    @abstractmethod
+    def keep(self) -> None:
+        """Show the card in its last form."""
+
+    def settle(self) -> None:
+        self.card.over, self.card.code, self.card.progress = True, "", None
+        self.keep()
+        self.card = Card()
+
+    def footer(self) -> list[str]:
+        return wording.footer(self.started, self.usage) if self.started else []
+
+    def listen(self, event: events.Event) -> None:
+        card = self.card
+        match event:
+            case events.RunStarted():
+                self.started = event
+            case events.Notice(text):
+                card.notes.append(text)
+            case events.Progress():
+                card.progress = event
+            case events.RequestSent():
+                # A reply that is still here gave no step, and the loop has asked for a better one.
+                card.forget_reply()
+                card.progress, self.activity = None, "Waiting for the model"
+            case events.ReasoningDelta(text):
+                card.reasoning, self.activity = card.reasoning + text, "Thinking"
+            case events.TextDelta(text):
+                card.prose, self.activity = card.prose + text, "Writing"
+            case events.CodeDelta(text):
+                card.code, self.activity = card.code + text, "Writing code"
+            case events.Retrying(cause, attempt, wait):
+                card.forget_reply()
+                card.notes.append(f"{cause.rstrip('.')}. Retry {attempt} in {wait:.2g} s.")
+                self.activity = "Retrying"
+            case events.Replied():
+                card.reasoning, card.prose = event.reasoning, event.prose
+                self.usage += event.usage
+            case events.StepWithheld():
+                card.forget_reply()
+            case events.StepProposed(step):
+                card.step, card.code = step, ""
+                return
+            case events.StepDecided(step) if step.state in ("approved", "allowed"):
+                card.step, self.activity = step, "Running"
+                return self.present()
+            case events.StepDecided(step, reason):
+                card.step, card.rejection = step, reason if step.state == "rejected" else ""
+                return self.settle()
+            case events.StepFinished(step):
+                card.step = step
+                return self.settle()
+            case events.RunFinished(result):
+                return self._finish(result)
+            case events.Observed():
+                return
+        self.refresh()
+
+    def _finish(self, result: events.Result) -> None:
+        if result.stop_reason == "answered" and not result.computed:
+            self.card.warning = wording.NOT_COMPUTED
+        self.usage = result.usage
+        if self.started:
+            self.card.footer = [*self.footer(), wording.duration(result.seconds)]
+        self.settle()

@@ -1,0 +1,59 @@
+"""The phrases that the panel, the saved output and the terminal share."""
+
+from cave_magic.events import Progress, RunStarted
+from cave_magic.messages import Usage
+from cave_magic.steps import Step
+
+NOT_COMPUTED = "Not computed: no code ran for this answer, so check any figure in it."
+
+
+def tokens(usage: Usage) -> str:
+    cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
+    return f"{usage.total_tokens:,} tokens{cached}"
+
+
+def cost(usage: Usage) -> str:
+    if usage.cost is None:
+        return "price unknown"
+    if usage.cost == 0:
+        return "no cost"
+    return f"${usage.cost:.2f}" if usage.cost >= 0.1 else f"${max(usage.cost, 0.0001):.4f}"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 60 else f"{seconds // 60:.0f} min {int(seconds % 60)} s"
+
+
+def footer(started: RunStarted, usage: Usage) -> list[str]:
+    local = started.destination == "this machine"
+    parts = [started.model, f"data {'stays on' if local else 'goes to'} {started.destination}"]
+    if started.privacy == "schema":
+        parts.append("schema only")
+    return [*parts, tokens(usage), cost(usage)] if usage.calls else parts
+
+
+def progress(job: Progress) -> str:
+    return f"{job.label} {job.done / job.total:.0%}" if job.total else job.label
+
+
+def state(step: Step, *, over: bool) -> tuple[str, str]:
+    """A step's state in words, and its tone: waiting, busy, good, bad or quiet."""
+    if step.outcome:
+        if step.outcome.status == "ok":
+            unasked = " unasked" if step.state == "allowed" else ""
+            took = f" in {duration(step.outcome.seconds)}" if step.outcome.seconds >= 0.1 else ""
+            return f"Ran{unasked}{took}", "good"
+        ending = {"failed": "Failed", "timed_out": "Timed out", "interrupted": "Stopped"}
+        undone = "rolled back" if step.effects.safe else "rolled back where possible"
+        return f"{ending[step.outcome.status]}, {undone}", "bad"
+    if step.state == "denied":
+        return "Denied by policy", "bad"
+    if step.state == "rejected":
+        return "Rejected", "quiet"
+    if step.state == "proposed":
+        return ("Not run", "quiet") if over else ("Waiting for you", "waiting")
+    return ("Stopped", "bad") if over else ("Running", "busy")
+
+
+def title(step: Step) -> str:
+    return f"Step {step.number}{', edited' if step.edited else ''}"
