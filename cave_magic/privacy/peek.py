@@ -1,0 +1,82 @@
+"""Looking at an object without running any code of its own."""
+
+import sys
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from types import GetSetDescriptorType, MemberDescriptorType
+from typing import Any
+
+CONTAINERS: tuple[Any, ...] = (dict, list, tuple, set, frozenset, deque)
+
+
+def is_a(value: object, module: str, *names: str) -> bool:
+    """isinstance that imports nothing and does not ask a proxy for its `__class__`."""
+    loaded = sys.modules.get(module)
+    if loaded is None:
+        return False
+    members, ancestors = vars(loaded), type(value).__mro__
+    return any(members.get(name) in ancestors for name in names)
+
+
+def container_base(value: object) -> Any:
+    """The built-in container that a value is or extends, whose methods are safe to call."""
+    cls = type(value)
+    return next(base for base in CONTAINERS if issubclass(cls, base)) if (
+        issubclass(cls, CONTAINERS)
+    ) else None
+
+
+def fields(value: object) -> dict[str, object]:
+    """What an instance stores, in its `__dict__` or its slots. Properties are left alone."""
+    found: dict[str, object] = {}
+    for cls in type(value).__mro__:
+        members = vars(cls)
+        storage = members.get("__dict__")
+        if type(storage) in (GetSetDescriptorType, MemberDescriptorType):
+            found.update(islice(members["__dict__"].__get__(value).items(), 1000))
+        if "__slots__" in members:
+            for name, slot in members.items():
+                if type(slot) is MemberDescriptorType:
+                    with suppress(AttributeError):
+                        found[name] = slot.__get__(value)
+    if issubclass(type(value), tuple):
+        found.update(zip(tuple_fields(value), tuple.__iter__(value), strict=False))  # type: ignore[arg-type]
+    return {name: item for name, item in found.items() if type(name) is str and name[:2] != "__"}
+
+
+def tuple_fields(value: object) -> tuple[str, ...]:
+    declared = (vars(cls).get("_fields") for cls in type(value).__mro__)
+    return next((names for names in declared if type(names) is tuple), ())
+
+
+def children(value: Any) -> Iterator[tuple[object, object]]:
+    """The keys and items of a container, or an instance's fields. A list's keys are None."""
+    base = container_base(value)
+    if base is dict:
+        return iter(dict.items(value))
+    if base is None or (base is tuple and tuple_fields(value)):
+        return iter(fields(value).items())
+    return ((None, item) for item in base.__iter__(value))
+
+
+def column_labels(value: Any) -> Any:
+    """The column labels of a frame that is held in memory, or None for anything else."""
+    if is_a(value, "pandas", "DataFrame") or is_a(value, "polars", "DataFrame"):
+        return value.columns
+    return value.schema.names if is_a(value, "pyarrow", "Table", "RecordBatch") else None
+
+
+def column_at(frame: Any, position: int) -> Any:
+    """One column, sharing the frame's memory."""
+    if is_a(frame, "pandas", "DataFrame"):
+        return frame.iloc[:, position]
+    if is_a(frame, "polars", "DataFrame"):
+        return frame.to_series(position)
+    return frame.column(position)
+
+
+def to_list(column: Any) -> list[Any]:
+    arrow = is_a(column, "pyarrow", "Array", "ChunkedArray")
+    return list(column.to_pylist() if arrow else column.to_list())
