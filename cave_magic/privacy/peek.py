@@ -23,9 +23,11 @@ def is_a(value: object, module: str, *names: str) -> bool:
 def container_base(value: object) -> Any:
     """The built-in container that a value is or extends, whose methods are safe to call."""
     cls = type(value)
-    return next(base for base in CONTAINERS if issubclass(cls, base)) if (
-        issubclass(cls, CONTAINERS)
-    ) else None
+    return (
+        next(base for base in CONTAINERS if issubclass(cls, base))
+        if (issubclass(cls, CONTAINERS))
+        else None
+    )
 
 
 def fields(value: object) -> dict[str, object]:
