@@ -36,6 +36,7 @@ from cave_magic.runtime.transactions import Reverted
 from cave_magic.runtime.workspace import ScopedRuntime, Workspace
 from cave_magic.semantic import prompt
 from cave_magic.semantic.approval import GO_ON, Approve, Gate
+from cave_magic.semantic.coach import Coach
 from cave_magic.semantic.dialogue import Dialogue
 from cave_magic.semantic.history import HARMLESS, History, Turn
 from cave_magic.semantic.loop import INTERRUPTED, Loop
@@ -309,7 +310,7 @@ class Agent:
         scope = None if plan.only is None else set(plan.only)
         sees_images = traits.sees_images and privacy == "values"
         runtime = ScopedRuntime(self._workspace, scope, privacy, sees_images)
-        style = Style(runtime)
+        style = Coach(runtime) if traits.small else Style(runtime)
         dialogue = Dialogue(self._history, model, traits, runtime, style)
         dialogue.open(plan.question, wants_object=plan.into is not None)
         gate = Gate(runtime, settings.approve, plan.person, settings.timeout)
@@ -317,9 +318,13 @@ class Agent:
         yield RunFinished((yield from loop.run()))
 
     def _deliver(self, result: Result, into: str | None, listen: Callable[[Event], None]) -> Result:
+        outcome = result.steps[-1].outcome if result.steps else None
+        if result.stop_reason in ("interrupted", "rejected"):
+            applied = not result.steps or (outcome and outcome.status == "ok")
+            notice = prompt.STOPPED if applied else prompt.NOT_APPLIED
+            self._history.add(Turn("user", "observation", notice, HARMLESS))
         if result.stop_reason != "answered":
             return result
-        outcome = result.steps[-1].outcome if result.steps else None
         value = outcome.value if outcome else None
         text = result.text or (outcome.output.strip() if outcome else "")
         if value is not None and not result.text:

@@ -1,6 +1,5 @@
 """A namespace under the agent's care: what is in it, and judged, undoable steps on it."""
 
-import ast
 import re
 import uuid
 from collections.abc import Collection
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING
 from cave_magic.messages import Privacy
 from cave_magic.privacy import Redactor
 from cave_magic.runtime import policy
-from cave_magic.runtime.describe import Labels
+from cave_magic.runtime.describe import Labels, literals_in
 from cave_magic.runtime.executor import Executor, Program
 from cave_magic.runtime.interrupts import held
 from cave_magic.runtime.transactions import Ledger
@@ -102,7 +101,7 @@ class ScopedRuntime:
         names = effects.reads | effects.creates | effects.overwrites | effects.mutates
         # What a model wrote without having seen any value cannot be one.
         blind = self.privacy == "schema" and not step.edited
-        literals = _literals(program.tree) if blind else set()
+        literals = literals_in(program.source) if blind else set()
         with held() as hold, workspace.labels.watching(workspace.namespace, names, literals):
             transaction = hold.allow(lambda: workspace.ledger.begin(effects))
             try:
@@ -121,12 +120,3 @@ class ScopedRuntime:
             if self.scope is not None:
                 self.scope |= {change.name for change in changes if change.kind == "created"}
             return replace(outcome, changes=changes)
-
-
-def _literals(tree: ast.Module) -> set[str]:
-    found = set()
-    for node in ast.walk(tree):
-        match node:
-            case ast.Constant(str(text)) | ast.keyword(arg=str(text)):
-                found.add(text)
-    return found

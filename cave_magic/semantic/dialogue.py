@@ -57,6 +57,7 @@ class Dialogue:
         self._workspace = runtime.workspace
         self._style = style
         self._window = traits.context_window
+        self._takes_grammar = traits.takes_grammar
         scope = None if runtime.scope is None else frozenset(runtime.scope)
         self._clearance = Clearance(runtime.privacy, scope)
         self._question = ""
@@ -71,6 +72,7 @@ class Dialogue:
             history.system = "\n\n".join([self._style.system, *standing])
             history.reader, history.instructions = reader, instructions
         self._question = question
+        self._style.begin(question, history.last_exchange())
         cells = self._new_cells()
         history.turns += self._context(cells, self._style.reminder(wants_object=wants_object))
         history.turns.append(Turn("user", "question", question, self._clearance))
@@ -88,6 +90,11 @@ class Dialogue:
                 size = self._history.tokens
                 self._window = min(overflow.window or size, size)
         raise AssertionError("the last try returns or raises")
+
+    def amend(self, code: str) -> None:
+        """Put repaired code in the last reply's place, so that the model builds on what ran."""
+        self._history.turns.pop()
+        self._history.add_reply(prompt.fenced(code), self._clearance)
 
     def tell(self, text: str, images: tuple[Image, ...] = ()) -> Observed:
         self._history.turns.append(Turn("user", "observation", text, self._clearance, images))
@@ -114,7 +121,7 @@ class Dialogue:
         if instructions != history.instructions:
             history.instructions = instructions
             turns.append(Turn("user", "context", prompt.standing(instructions), HARMLESS))
-        for asked, answered in self._style.examples(self._question):
+        for asked, answered in self._style.examples():
             turns += [*self._turns(asked), Turn("assistant", "context", answered, self._clearance)]
         return turns + self._turns(*remarks)
 
@@ -185,7 +192,7 @@ class Dialogue:
             self._history,
             self._clearance,
             self._workspace.redactor,
-            grammar=self._style.grammar(),
+            grammar=self._style.grammar() if self._takes_grammar else None,
             max_tokens=left if left and left < _REPLY_TOKENS else None,
         )
 

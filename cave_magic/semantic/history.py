@@ -74,6 +74,12 @@ class History:
         self.awaiting_reply = False
         self.turns.append(Turn("assistant", "reply", text or "(no reply)", clearance))
 
+    def last_exchange(self) -> tuple[str, str] | None:
+        latest = {turn.kind: turn.text for turn in self.turns}
+        return (
+            (latest["question"], latest["reply"]) if {"question", "reply"} <= set(latest) else None
+        )
+
     def allowed(self, clearance: Clearance) -> bool:
         return all(clearance.covers(turn.clearance) for turn in self.turns)
 

@@ -56,6 +56,8 @@ class Loop:
 
     def _step(self, reply: Reply) -> Generator[Event, None, Result | None]:
         draft = self.style.review(reply)
+        if draft.code != reply.code:
+            self.dialogue.amend(draft.code)
         try:
             step = self.runtime.judge(draft.code, number=self._steps + 1, final=draft.final)
         except SyntaxError as error:
@@ -66,18 +68,16 @@ class Loop:
             return None
         self._steps += 1
         ruling = yield from self.gate.rule(step)
+        if ruling.action == "retry":
+            yield self.dialogue.tell(ruling.message)
+            return None
         if ruling.action != "run":
-            yield self.dialogue.tell(ruling.message if ruling.action == "retry" else prompt.STOPPED)
-            endings = {
-                "interrupted": INTERRUPTED,
-                "rejected": Result("rejected", message=ruling.message),
-            }
-            return endings.get(ruling.action)
+            return Result(ruling.action, message=ruling.message or INTERRUPTED.message)
         outcome = self.runtime.execute(ruling.step, self.gate.timeout_for(ruling.step))
         step = replace(ruling.step, outcome=outcome)
         yield StepFinished(step)
-        doubt = self.style.doubt(step)
-        yield self.dialogue.report(step, doubt)
         if outcome.status == "interrupted":
             return INTERRUPTED
+        doubt = self.style.doubt(step)
+        yield self.dialogue.report(step, doubt)
         return Result("answered") if step.final and outcome.status == "ok" and not doubt else None

@@ -52,8 +52,6 @@ def observe(step: Step, workspace: Workspace, privacy: Privacy, tokens: int) -> 
         lines.append(f"{error_line(outcome.failure, privacy, excerpt)}\nRolled back. Fix the code.")
     elif outcome.status == "timed_out":
         lines.append("The step ran out of time and was rolled back. Find a faster way.")
-    elif outcome.status == "interrupted":
-        lines.append(prompt.STOPPED)
     return "\n".join(lines) or "Done, with no output."
 
 

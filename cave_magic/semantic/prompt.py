@@ -26,7 +26,8 @@ EMPTY = "Your reply was empty. Answer the question."
 CUT_OFF = "Your reply was cut off, so nothing ran. Start it again, shorter."
 UNDONE = "The user undid a run: what it changed is as it was before."
 REDONE = "The user redid the run that they had undone."
-STOPPED = "The user stopped this run. Its last step did not take effect."
+STOPPED = "The user stopped this run."
+NOT_APPLIED = "The user stopped this run. Your last code did not take effect."
 
 
 def standing(instructions: str) -> str:

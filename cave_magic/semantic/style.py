@@ -24,13 +24,16 @@ class Style:
     def __init__(self, runtime: ScopedRuntime) -> None:
         self.runtime = runtime
 
+    def begin(self, question: str, last: tuple[str, str] | None) -> None:
+        """`last` is the question before this one, with its closing reply."""
+
     def reminder(self, *, wants_object: bool = False) -> str:
         """What to say just before the question."""
         if self.runtime.privacy == "schema":
             return prompt.SCHEMA_ONLY
         return prompt.WANTS_OBJECT if wants_object else ""
 
-    def examples(self, question: str) -> list[tuple[str, str]]:
+    def examples(self) -> list[tuple[str, str]]:
         """Questions and replies to put before this one."""
         return []
 

@@ -1,0 +1,72 @@
+"""Chooses the worked examples that are most like the question."""
+
+import math
+import tomllib
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from string import Template
+
+from cave_magic.semantic.coach.reading import Reading
+from cave_magic.semantic.coach.slots import Slots
+from cave_magic.semantic.coach.wording import ideas, stem, words
+
+# The blanks whose presence says what kind of question it is.
+_TELLING = {"n", "m", "g", "h", "mask", "agg", "pair"}
+_DIRECTED = {"max", "most"}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    ask: Template
+    code: dict[str, Template]
+    ideas: frozenset[str]
+    stems: frozenset[str]
+
+    def filled(self, slots: Slots) -> tuple[str, str] | None:
+        try:
+            code = self.code[slots.library]
+            ask, written = self.ask.substitute(slots.spoken), code.substitute(slots.code)
+        except KeyError:
+            return None  # The table lacks a kind of column that this one needs.
+        return ask, written if "merge" in code.get_identifiers() else slots.preamble + written
+
+
+@cache
+def recipes() -> list[Recipe]:
+    entries = tomllib.loads((files(__package__) / "recipes.toml").read_text("utf-8"))["recipe"]
+    found = []
+    for entry in entries:
+        ask = Template(entry.pop("ask"))
+        blanks = set(ask.get_identifiers())
+        plain = ask.substitute({blank: " X" * (blank == "rows") or "X" for blank in blanks})
+        own = ideas(plain.replace("hich 4", "hich four")) - {"low"} | (blanks & _TELLING)
+        own |= {"extreme"} if blanks & _DIRECTED else set()
+        own |= {"pair"} if "one" in blanks else set()
+        code = {library: Template(text) for library, text in entry.items()}
+        found.append(Recipe(ask, code, frozenset(own), frozenset(map(stem, words(plain)))))
+    return found
+
+
+@cache
+def _rarity() -> dict[str, float]:
+    counts = Counter(idea for recipe in recipes() for idea in recipe.ideas)
+    return {idea: math.log(1 + len(recipes()) / count) for idea, count in counts.items()}
+
+
+def ranked(reading: Reading, slots: Slots) -> list[tuple[str, str]]:
+    """Every example that the table allows, the likest first."""
+    asked, rarity = reading.ideas | slots.mentioned, _rarity()
+    stems = {stem(word) for word in words(reading.question)}
+
+    def likeness(recipe: Recipe) -> float:
+        own = recipe.ideas
+        if "rows" in recipe.ask.get_identifiers():
+            own |= asked & {"mask"}
+        shared = sum(rarity[idea] for idea in own & asked)
+        unasked = sum(rarity[idea] for idea in own - asked)
+        return shared - 0.7 * unasked + 0.3 * len(stems & recipe.stems) / len(recipe.stems)
+
+    filled = (recipe.filled(slots) for recipe in sorted(recipes(), key=likeness, reverse=True))
+    return [example for example in filled if example]
