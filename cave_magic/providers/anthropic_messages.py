@@ -73,7 +73,7 @@ class AnthropicModel(RemoteModel):
         body: Json = {
             "model": self.model_id,
             "stream": True,
-            "max_tokens": min(cap, most) if most else cap,
+            "max_tokens": min(cap, most) if cap and most else cap,
             "cache_control": {"type": "ephemeral"},
         }
         if self._supports("thinking", "types", "adaptive"):

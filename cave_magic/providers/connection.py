@@ -2,7 +2,7 @@
 
 import socket
 import threading
-import weakref
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -17,7 +17,7 @@ class Sockets:
     """The sockets of one client, and the calls that are using them."""
 
     def __init__(self) -> None:
-        self.open: weakref.WeakSet[socket.socket] = weakref.WeakSet()
+        self.recent: deque[socket.socket] = deque(maxlen=16)
         self.calls: set[Call] = set()
 
     def http_client(self, sdk: Any, url: str, *request_hooks: Callable[[Any], None]) -> Any:
@@ -36,7 +36,7 @@ class Sockets:
 
     def _note_new_socket(self, event: str, details: dict[str, Any]) -> None:
         if event.endswith((".connect_tcp.complete", ".start_tls.complete")):
-            self.open.add(details["return_value"].get_extra_info("socket"))
+            self.recent.append(details["return_value"].get_extra_info("socket"))
 
 
 class Call:
@@ -74,8 +74,8 @@ class Call:
         response = self._response
         if response is None:
             # Until the headers come nothing says which socket is this call's, unless it is alone.
-            alone = [call for call in list(self._sockets.calls) if not call._hung_up] == []
-            return list(self._sockets.open) if alone and self in self._sockets.calls else []
+            alone = all(call._hung_up for call in list(self._sockets.calls))
+            return list(self._sockets.recent) if alone and self in self._sockets.calls else []
         stream = response.extensions.get("network_stream")
         if response.is_closed or stream is None or response.http_version == "HTTP/2":
             return []

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,9 +82,6 @@ def explain(error: Exception, peer: Peer) -> ProviderError:
 
     if isinstance(error, ErrorEvent) or hasattr(error, "status_code"):
         return _refused(error, peer)
-    if caused_by(httpx2.LocalProtocolError, UnicodeEncodeError):
-        # The library's own message would quote the header.
-        return ProviderError(f"The key holds a character that cannot be sent. {peer.key_remedy}")
     if caused_by(httpx2.SSEError):
         return ProviderError(f"{peer.host} did not answer as a model does. {peer.address_remedy}")
     if caused_by(httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError):
@@ -93,7 +91,7 @@ def explain(error: Exception, peer: Peer) -> ProviderError:
         return TransientFault(f"{peer.host} stopped answering")
     if caused_by(httpx2.RequestError) or type(error).__name__ == "APIConnectionError":
         return TransientFault(f"The connection to {peer.host} was cut")
-    if "authentication method" in str(error) or "Missing credentials" in str(error):
+    if "authentication method" in str(error):
         return ProviderError(f"There is no key for {peer.host}. {peer.key_remedy}")
     if isinstance(error, ValueError | LookupError | TypeError | AttributeError):
         return TransientFault(f"The reply of {peer.host} cannot be read ({peer.quote(error)})")
@@ -158,13 +156,10 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
     from email.utils import parsedate_to_datetime
 
     value = headers.get("retry-after", "")
-    for read in (
-        lambda: float(headers.get("retry-after-ms", "")) / 1000,
-        lambda: float(value),
-        lambda: parsedate_to_datetime(value).timestamp() - time.time(),
-    ):
-        try:
-            return max(0.0, read())
-        except ValueError:
-            continue
+    with suppress(ValueError):
+        return max(0.0, float(headers.get("retry-after-ms", "")) / 1000)
+    with suppress(ValueError):
+        return max(0.0, float(value))
+    with suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
     return None

@@ -1,12 +1,13 @@
 """What every model behind an SDK client does alike. A subclass adds one wire format."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, TypeVar
 
-from cave_magic.errors import UsageError
+from cave_magic.errors import ProviderError, UsageError
 from cave_magic.events import ModelEvent, Notice, Progress, ReasoningDelta, StreamEnded, TextDelta
 from cave_magic.messages import Image, Request, Usage, estimate_tokens
 from cave_magic.protocols import Traits
@@ -23,6 +24,7 @@ Json = dict[str, Any]
 Reason = Literal["complete", "length", "refusal"]
 
 PROBE_SECONDS = 10
+_FITS_A_HEADER = re.compile(r"[ -~]*[!-~]")
 
 
 @dataclass(frozen=True)
@@ -123,6 +125,10 @@ class RemoteModel(ABC):
         def connected() -> T:
             try:
                 self._client = self._client or self._build_client()
+                if not all(_FITS_A_HEADER.fullmatch(key) for key in self._peer().secrets):
+                    raise ProviderError(
+                        f"The key holds a line break or another stray character. {self.key_remedy}"
+                    )
                 return work()
             except Exception as error:
                 raise explain(error, self._peer()) from None

@@ -1,6 +1,7 @@
 """Which model `local` means, and where installed models are recorded."""
 
 import hashlib
+import os
 import re
 from pathlib import Path
 
@@ -19,9 +20,9 @@ _REPOSITORY = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:[:/](?P<build>.+))?")
 
 def normalize(source: str) -> str:
     """An absolute path, or else `OWNER/REPO` with an optional `:BUILD` or `/FILE`."""
-    path = Path(source).expanduser()
-    if path.exists():
-        return str(path.absolute())
+    path = os.path.abspath(os.path.expanduser(source))
+    if os.path.exists(path):
+        return os.path.dirname(path) if path.endswith(".safetensors") else path
     match = _REPOSITORY.fullmatch(source)
     if not match or match["repo"].lower().endswith(".gguf"):
         raise UsageError(

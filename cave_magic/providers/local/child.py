@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator
 from typing import Any
@@ -73,13 +74,20 @@ def attach_to_parent(on_release: Callable[[], object]) -> Callable[..., None]:
     channel = os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(2, 1)  # Whatever a library prints goes to the log.
 
-    def watch() -> None:
+    def watch_input() -> None:
         while os.read(0, 1024):
             pass
+        on_release()
+
+    def watch_parent(parent_id: int) -> None:
+        # A fork of the parent, such as a multiprocessing worker, keeps the input open.
+        while os.getppid() == parent_id:
+            time.sleep(1)
         on_release()
 
     def report(**fields: object) -> None:
         print(json.dumps(fields), file=channel, flush=True)
 
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=watch_input, daemon=True).start()
+    threading.Thread(target=watch_parent, args=[os.getppid()], daemon=True).start()
     return report

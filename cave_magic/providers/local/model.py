@@ -1,8 +1,10 @@
 """The embedded model: installed if need be, then served by an engine on loopback."""
 
 import platform
+import threading
 from collections.abc import Generator
 from contextlib import closing
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -56,6 +58,8 @@ class LocalModel:
             _require_engine()
             path = self._settle() or (yield from self._install())
             yield Notice(f"Starting {_describe(self._sources[0], path)} on this machine.")
+            # The SDK loads here while the model loads there.
+            threading.Thread(target=import_module, args=["openai"], daemon=True).start()
             engine = engine_for(path)
             self._running = engine, _EngineClient(engine, self._sources[0], self._options)
         return (yield from self._running[1].prepare())

@@ -1,0 +1,103 @@
+"""What is learnt from each kind of compatible server."""
+
+from dataclasses import replace
+
+import pytest
+
+from cave_magic.errors import ContextOverflow
+from cave_magic.messages import Message, Request
+from cave_magic.protocols import Traits
+from tests.providers.asking import ANTHROPIC, COMPATIBLE, OPENAI, QUESTION, ask, model, prepare
+
+
+def llama_server(parameters, **meta):
+    entry = {"id": "/x.gguf", "owned_by": "llamacpp", "meta": {"n_params": parameters, **meta}}
+    return {"/v1/models": {"data": [entry]}}
+
+
+def ollama(server, size="3.2B", capabilities=()):
+    def load(request):
+        assert "prompt" not in request.json
+        server.routes["/api/ps"] = {"models": [{"name": "m:latest", "context_length": 2048}]}
+        return {}
+
+    server.routes |= {
+        "/api/ps": {"models": [{"name": "other", "context_length": 99_999}]},
+        "/api/show": {
+            "details": {"parameter_size": size},
+            "model_info": {"llama.context_length": 131_072},
+            "capabilities": list(capabilities),
+        },
+        "/api/generate": load,
+    }
+
+
+PROPS = {"default_generation_settings": {"n_ctx": 2048}, "modalities": {"vision": True}}
+STUDIO = {"id": "m", "type": "vlm", "max_context_length": 99_999}
+
+
+@pytest.mark.parametrize(
+    ("routes", "traits"),
+    [
+        (llama_server(1.7e9, n_ctx=4096, n_ctx_train=8192), Traits(4096, False, True, True)),
+        (llama_server(8e9, n_ctx_train=8192) | {"/props": PROPS}, Traits(2048, True, False, True)),
+        ({"/v1/models": {"data": [{"id": "m", "max_model_len": 32_768}]}}, Traits(32_768)),
+        (
+            {"/api/v0/models": {"data": [STUDIO | {"loaded_context_length": 8000}]}},
+            Traits(8000, True),
+        ),
+        ({"/api/v0/models": {"data": [STUDIO]}}, Traits(4096, True)),
+        ({"/v1/models": {"data": [{"id": "other", "max_model_len": 512}]}}, Traits()),
+        ({"/v1/models": ["m"]}, Traits()),
+        ({}, Traits()),
+    ],
+)
+def test_traits(server, routes, traits):
+    server.routes |= routes
+    assert prepare(model(COMPATIBLE)) == traits
+
+
+@pytest.mark.parametrize("spec", ["ollama:m", COMPATIBLE])
+@pytest.mark.parametrize(("size", "small"), [("3.2B", True), ("494.03M", True), ("8.0B", False)])
+def test_ollama_reports_the_loaded_window_not_the_trained_one(server, spec, size, small):
+    ollama(server, size, ["vision"])
+    assert prepare(model(spec)) == Traits(2048, True, small)
+
+
+def test_a_prompt_that_ollama_would_truncate_is_not_sent(server):
+    ollama(server)
+    with pytest.raises(ContextOverflow) as caught:
+        ask("ollama:m", Request("", (Message("user", "word " * 3000),)))
+    assert (caught.value.window, server.requests) == (2048, [])
+
+
+def test_a_small_model_is_steadied_and_gets_the_grammar(server):
+    server.default = "a"
+    server.routes |= llama_server(1e9, n_ctx=4096)
+    ask(COMPATIBLE, replace(QUESTION, grammar='root ::= "a"'))
+    sent = server.requests[0].json
+    assert (sent["temperature"], sent["max_tokens"], sent["grammar"]) == (0, 1024, 'root ::= "a"')
+    assert sent["chat_template_kwargs"] == {"enable_thinking": False}
+
+
+@pytest.mark.parametrize(("effort", "sent"), [("", "none"), ("high", "high")])
+def test_a_small_model_thinks_only_if_told_to(server, effort, sent):
+    server.default = "a"
+    ollama(server, capabilities=["thinking"])
+    ask("ollama:m", effort=effort)
+    assert server.requests[0].json["reasoning_effort"] == sent
+
+
+def test_settings_override_what_was_detected(server):
+    server.default = "a"
+    server.routes |= llama_server(1e9, n_ctx=4096)
+    chosen = model(COMPATIBLE, context_window=1000, small_model=False)
+    assert prepare(chosen) == Traits(1000, takes_grammar=True)
+    list(chosen.stream(QUESTION))
+    assert "temperature" not in server.requests[0].json
+
+
+@pytest.mark.parametrize("spec", [ANTHROPIC, OPENAI])
+def test_hosted_models_see_and_have_a_known_window(server, spec):
+    traits = prepare(model(spec))
+    assert traits.sees_images and not traits.small and traits.context_window >= 200_000
