@@ -1,11 +1,16 @@
 """What every set of questions is made of."""
 
+import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from benchmarks.values import Namespace
+
+calls_made: list[Any] = []
+"""The [name, arguments] of each call to a task's functions. It is out of any system's reach."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,11 @@ class Task:
 
     variables: Callable[[], Namespace]
     turns: list[Turn]
+
+
+def read_lines(path: Path) -> list[Any]:
+    with path.open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
 
 
 @contextmanager

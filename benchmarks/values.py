@@ -2,7 +2,7 @@
 
 import ast
 import datetime
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -29,6 +29,10 @@ def cell(value: Any) -> Any:
         return None
     if isinstance(value, datetime.date | np.datetime64):
         return str(pd.Timestamp(value)).removesuffix(" 00:00:00")
+    if isinstance(value, Mapping | pd.Series):
+        return str({cell(key): cell(item) for key, item in value.items()})
+    if pd.api.types.is_list_like(value) and not isinstance(value, pd.DataFrame | Iterator):
+        return str([cell(item) for item in value])
     if isinstance(value, np.number | np.bool_):
         value = value.item()
     return value if isinstance(value, bool | int | float | str) else str(value)
@@ -37,7 +41,7 @@ def cell(value: Any) -> Any:
 def portable(value: Any) -> Any:
     """A scalar, or a table: `columns` of cells, their `names`, and any bare `row_numbers`."""
     if isinstance(value, np.ndarray | pd.Index | pd.api.extensions.ExtensionArray):
-        value = value.tolist()
+        return portable(value.tolist())
     if isinstance(value, list | tuple | set) and len(value) == 1:
         (only,) = value
         if not isinstance(only, Mapping):

@@ -1,0 +1,39 @@
+"""The sets of questions, by name, and fixed samples of them."""
+
+import random
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from benchmarks import bfcl, dabench, everyday, rows
+from benchmarks.tasks import Task
+
+SETS = ("everyday", "heldout", "dabench", "bfcl", "rows")
+
+
+def load(name: str, data: Path | None) -> list[Task]:
+    if name in ("everyday", "heldout"):
+        return everyday.load(name)
+    if name == "rows":
+        return rows.load()
+    if data is None or not (data / name).is_dir():
+        raise SystemExit(f"{name} needs --data: a folder with the upstream files in {name}/.")
+    return (bfcl if name == "bfcl" else dabench).load(data / name)
+
+
+def select(tasks: list[Task], only: list[str], sample: int | None) -> list[Task]:
+    """Whole chains, in the set's order. A sample holds every smaller one."""
+    if only:
+        tasks = [
+            task
+            for task in tasks
+            if any(fnmatchcase(t.id, p) or t.kind == p for t in task.turns for p in only)
+        ]
+    if sample is None:
+        return tasks
+    chosen = {}
+    for position in random.Random(0).sample(range(len(tasks)), len(tasks)):
+        if turns := tasks[position].turns[:sample]:
+            chosen[position] = replace(tasks[position], turns=turns)
+            sample -= len(turns)
+    return [chosen[position] for position in sorted(chosen)]

@@ -1,0 +1,57 @@
+"""What the two baselines share. They use nothing of cave_magic, so tuning it leaves them alone."""
+
+import json
+from collections.abc import Iterator
+from types import SimpleNamespace
+from typing import Any
+from urllib.request import Request, urlopen
+
+import pandas as pd
+
+
+class Chat:
+    def __init__(self, url: str, model: str, system: str) -> None:
+        self.url, self.model = url, model
+        self.messages = [{"role": "system", "content": system}]
+
+    def add(self, question: str, reply: str) -> None:
+        self.messages.append({"role": "user", "content": question})
+        self.messages.append({"role": "assistant", "content": reply})
+
+    def say(self, text: str, **settings: Any) -> str:
+        messages = [*self.messages, {"role": "user", "content": text}]
+        body = json.dumps({"model": self.model, "messages": messages, **settings}).encode()
+        headers = {"Content-Type": "application/json"}
+        with urlopen(Request(f"{self.url}/chat/completions", body, headers)) as response:
+            reply: str = json.load(response)["choices"][0]["message"]["content"] or ""
+        self.add(text, reply)
+        return reply
+
+
+def frames(variables: dict[str, Any]) -> dict[str, pd.DataFrame]:
+    return {name: value for name, value in variables.items() if isinstance(value, pd.DataFrame)}
+
+
+def functions(variables: dict[str, Any]) -> Iterator[Any]:
+    """The task's functions, each of which carries its `schema`."""
+    for value in variables.values():
+        if isinstance(value, SimpleNamespace):
+            yield from functions(vars(value))
+        elif callable(value):
+            yield value
+
+
+def summary(name: str, frame: pd.DataFrame) -> str:
+    """Each column's type, and its range or up to ten of its values."""
+    lines = [f"`{name}` is a pandas DataFrame with {len(frame)} rows and these columns:"]
+    for label, column in frame.items():
+        values = column.dropna()
+        if column.dtype.kind in "iuf":
+            detail = f"{values.min():g} to {values.max():g}"
+        elif column.dtype.kind == "M":
+            detail = f"{values.min():%Y-%m-%d} to {values.max():%Y-%m-%d}"
+        else:
+            distinct = [v[:40] if isinstance(v, str) else v for v in values.unique().tolist()]
+            detail = f"one of {distinct}" if len(distinct) <= 10 else f"such as {distinct[:3]}"
+        lines.append(f"- {label!r} ({column.dtype}): {detail}")
+    return "\n".join(lines)
