@@ -1,23 +1,27 @@
 """The entry to the analysis."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
+from cave_magic.runtime.effects.findings import Findings, Use
+from cave_magic.runtime.effects.statements import Statements
+from cave_magic.runtime.effects.values import TooComplex
 from cave_magic.steps import Effects
 
 
 def analyse(tree: ast.Module, namespace: Mapping[str, object]) -> Effects:
     """What running `tree` in `namespace` may do."""
-    nodes = list(ast.walk(tree))
-    names = [node for node in nodes if isinstance(node, ast.Name)]
-    stored = {node.id for node in names if isinstance(node.ctx, ast.Store)}
-    used = frozenset(node.id for node in names if node.id in namespace)
-    opaque = ast.Call | ast.Import | ast.ImportFrom
-    return Effects(
-        reads=used,
-        creates=frozenset(stored - used),
-        overwrites=used & stored,
-        mutates=used,
-        writes_through=used,
-        unknown=tuple(ast.unparse(node) for node in nodes if isinstance(node, opaque)),
-    )
+    return examine(tree, namespace, lambda use: False).effects()
+
+
+def examine(
+    tree: ast.Module, namespace: Mapping[str, object], vouches: Callable[[Use], bool]
+) -> Findings:
+    """The effects, and the detail that policy needs. Uses that it `vouches` for are not flagged."""
+    findings = Findings(namespace, vouches)
+    try:
+        Statements(findings).step(tree)
+    except (TooComplex, RecursionError):
+        findings.vouched, findings.within, findings.complete = False, "", False
+        findings.dynamic("code that is too involved to follow", None)
+    return findings

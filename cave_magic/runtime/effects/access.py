@@ -1,0 +1,394 @@
+"""Attributes, items and iteration, and the code that they may run."""
+
+import ast
+import types
+from functools import cached_property
+
+from cave_magic.runtime.effects import catalogue, live
+from cave_magic.runtime.effects.findings import Use
+from cave_magic.runtime.effects.state import KEYS, State
+from cave_magic.runtime.effects.values import (
+    FRAMES,
+    IMMUTABLE,
+    NOBODY,
+    NOTHING,
+    OPAQUE,
+    SCALAR,
+    UNOWNED,
+    Arguments,
+    Live,
+    Ref,
+    Scope,
+    Value,
+    one,
+    texts,
+    union,
+)
+
+_INTERNALS = catalogue.words(
+    """__globals__ __builtins__ __subclasses__ __code__ __closure__ __dict__ __getattribute__
+    __self__ __func__ __loader__ __spec__ __bases__ __base__ __mro__ __reduce__ __reduce_ex__
+    f_globals f_locals f_back f_builtins gi_frame cr_frame ag_frame tb_frame user_ns"""
+)
+_MADE_BY_DATACLASS = catalogue.words(
+    "__init__ __repr__ __eq__ __hash__ __lt__ __le__ __gt__ __ge__ __setattr__ __delattr__"
+)
+_NUMBERS = catalogue.words("shape size ndim height width")
+ITERATION = ("__iter__", "__next__", "__aiter__", "__anext__", "__getitem__")
+
+
+class Access(State):
+    def attribute(self, value: Value, name: str, node: ast.AST) -> Value:
+        self.spend(len(value))
+        return union(self._attribute(ref, name, node) for ref in value)
+
+    def _attribute(self, ref: Ref, name: str, node: ast.AST) -> Value:
+        with self.using(Use("attribute", self.names_of(ref, name), node)):
+            if name in _INTERNALS and not (name == "__dict__" and ref.kind == "instance"):
+                self.found.dynamic(node)
+                return OPAQUE
+            if name in ("__name__", "__doc__", "__version__", "__qualname__", "__module__"):
+                return SCALAR
+            if ref.kind == "named":
+                return self.in_module(ref, name, node)
+            if ref.kind in ("instance", "class", "foreign"):
+                return self._of_instance(ref, name, node)
+            return self._of_data(ref, name)
+
+    def names_of(self, ref: Ref, name: str) -> tuple[str, ...]:
+        """The dotted names of an attribute: by each class that its owner is an instance of."""
+        if ref.kind in ("named", "class"):
+            return (f"{ref.path}.{name}",)
+        if ref.live is None:
+            return (name,)
+        classes = [live.class_name(cls) for cls in live.bases(type(ref.live.target))[:-1]]
+        short = [f"{path.split('.')[0]}.{path.split('.')[-1]}" for path in classes]
+        return tuple(f"{path}.{name}" for path in classes + short) or (name,)
+
+    def in_module(self, ref: Ref, name: str, node: ast.AST) -> Value:
+        path = f"{ref.path}.{name}"
+        if catalogue.outside_kind(path) == "dynamic code" and ref.path in ("sys", "__main__"):
+            self.found.dynamic(node)
+        elif path.startswith("os.environ"):
+            self.found.flag("process", node)
+        elif name.startswith("_") and not name.endswith("__"):
+            self.found.flag(None, node)
+        target = live.MISSING
+        if ref.live and live.is_a(ref.live.target, types.ModuleType):
+            target = live.attributes(ref.live.target).get(name, live.MISSING)
+        if target is live.MISSING:
+            path = name if catalogue.is_module_name(name) else path
+            return one(Ref("named", path=path, receiver=ref._replace(receiver=None)))
+        found = live.describe(target, frozenset((UNOWNED + path,)))
+        if found.kind in IMMUTABLE:
+            return one(found)
+        if found.kind == "named":
+            elsewhere = found.path.split(".")[0] != path.split(".")[0]
+            if live.is_a(target, types.ModuleType) or (elsewhere and not _is_plain(found, path)):
+                return one(found)
+        elif not catalogue.is_known(path) and not catalogue.outside_kind(path):
+            return one(found)
+        return one(Ref("named", path=path, live=Live(target)))
+
+    def _of_data(self, ref: Ref, name: str) -> Value:
+        """An attribute of a library's value. It remembers its receiver, in case it is called."""
+        receiver = ref._replace(receiver=None, path="") if ref.receiver else ref
+        if ref.kind in (*IMMUTABLE, "path", "figure", "buffer"):
+            result = Ref(ref.kind)
+        elif ref.kind in FRAMES:
+            if name in catalogue.BUFFER_ATTRIBUTES or name.startswith("_"):
+                result = ref.view()
+            elif name in catalogue.PARTS_OF_FRAME:
+                kind = "object" if name == "attrs" else ref.kind
+                result = ref._replace(kind=kind, live=None)
+                if name == "attrs":
+                    result = result._replace(cells=ref.owners)
+            elif name in ("plot", "style"):
+                result = Ref("figure")
+            else:
+                # On a row, an attribute is the object in a cell.
+                through = ref.cells if ref.kind == "frame" else NOBODY
+                result = self._column(ref, name)._replace(through=through)
+        elif ref.kind == "array":
+            result = ref.view()
+        else:
+            result = ref.part("opaque" if ref.kind in ("opaque", "function") else "object")
+        if name in _NUMBERS:
+            result = Ref("number")
+        held = self.stored(ref, name) if ref.kind in FRAMES else self.stored(ref, name, None)
+        if ref.kind == "object" and ref.live and name in live.attributes(ref.live.target):
+            return held | {live.describe(live.attributes(ref.live.target)[name], ref.same)}
+        if ref.kind == "container":
+            held = NOTHING
+        return held | {result._replace(path=name, receiver=receiver)}
+
+    def _column(self, ref: Ref, label: str | None) -> Ref:
+        column = ref.derived("frame")
+        if ref.live and ref.cells:
+            if label and live.column_is_plain(ref.live.target, label):
+                return column._replace(cells=NOBODY)
+            self.put(ref, self.contents(ref))
+        return column
+
+    def _of_instance(self, ref: Ref, name: str, node: ast.AST) -> Value:
+        held = self.stored(ref, name)
+        if ref.live and ref.kind != "class":
+            fields = live.attributes(ref.live.target)
+            if name in fields and not live.is_a(self._live_member(ref, name)[1], property):
+                return held | {live.describe(fields[name], ref.same)}
+        if members := self.members(ref, name, node):
+            return held | members
+        if held:
+            return held
+        fallback = self.special(one(ref), ("__getattr__",), node, SCALAR)
+        return fallback | self._of_data(ref._replace(kind="opaque", live=None), name)
+
+    def _live_class(self, ref: Ref) -> type | None:
+        if ref.live is None:
+            return None
+        made_here = ref.kind == "class" or ref.path == "new"
+        cls: type = ref.live.target if made_here else type(ref.live.target)
+        return cls
+
+    def _live_member(self, ref: Ref, name: str) -> tuple[type | None, object]:
+        cls = self._live_class(ref)
+        return live.member(cls, name) if cls else (None, live.MISSING)
+
+    def members(self, ref: Ref, name: str, node: ast.AST) -> Value:
+        """What a class gives for an attribute, unless it inherits it from a known library."""
+        if ref.node and ref.scope:
+            return self._step_members(ref, ref.scope, name, node)
+        owner, member = self._live_member(ref, name)
+        if owner is None or ref.live is None:
+            return NOTHING
+        path = f"{live.class_name(owner)}.{name}"
+        if not live.is_users(owner):
+            if path.startswith("pathlib."):
+                return self._of_data(Ref("path"), name)
+            if (
+                ref.kind != "foreign"
+                and catalogue.is_known(path)
+                and not catalogue.outside_kind(path)
+            ):
+                return NOTHING
+            if live.is_a(member, property, cached_property):
+                self.unknown(path, one(ref), node)
+            return one(Ref("named", path=path, receiver=ref))
+        if _is_generated(owner, name, member):
+            return NOTHING
+        return self._bound(ref, member, path, node)
+
+    def _bound(self, ref: Ref, member: object, path: str, node: ast.AST) -> Value:
+        owners = frozenset((UNOWNED + path.removeprefix("__main__."),))
+        if type(member) is property or type(member) is cached_property:
+            getter = member.fget if type(member) is property else vars(member)["func"]
+            if type(member) is cached_property:
+                self.change(ref)
+            return self.call(one(live.describe(getter, owners)), Arguments([one(ref)]), node)
+        if type(member) is staticmethod:
+            return one(live.describe(member.__func__, owners))
+        if type(member) is classmethod:
+            cls = live.describe(self._live_class(ref), owners)
+            return one(live.describe(member.__func__, owners)._replace(receiver=cls))
+        if live.class_name(type(member)).endswith(("_descriptor", "._tuplegetter")):
+            if ref.path == "new" or ref.live is None or ref.kind == "class":
+                return self.stored(ref) | {ref.part("opaque")}
+            try:
+                field = member.__get__(ref.live.target)  # type: ignore[attr-defined]
+            except AttributeError:
+                return OPAQUE
+            return one(live.describe(field, ref.same))
+        found = live.describe(member, owners)
+        if found.kind == "function":
+            return one(found if ref.kind == "class" else found._replace(receiver=ref))
+        if live.member(type(member), "__get__")[0]:
+            return self.unknown("", one(ref), node)
+        return one(found) | (self.stored(ref, None) if ref.path == "new" else NOTHING)
+
+    def _step_members(self, ref: Ref, body: Scope, name: str, node: ast.AST) -> Value:
+        """The members of a class that the step defines."""
+        result = NOTHING
+        cls = Ref("class", boxes=frozenset((body,)))
+        for member in self.stored(cls, name):
+            if member.kind != "function" or member.const == "staticmethod":
+                result |= {member} | self.stored(ref, None)
+            elif member.const == "property":
+                result |= self.call(one(member), Arguments([one(ref)]), node)
+            elif member.const == "classmethod":
+                result |= {member._replace(receiver=ref._replace(kind="class"))}
+            else:
+                result |= {member if ref.kind == "class" else member._replace(receiver=ref)}
+        return result or self.inherited(ref, self.stored(cls, "__bases__"), name, node)
+
+    def inherited(self, ref: Ref, bases: Value, name: str, node: ast.AST) -> Value:
+        views = (
+            ref._replace(live=base.live, node=base.node, scope=base.scope, path="new")
+            for base in bases
+            if base.kind == "class"
+        )
+        return union(self.members(view, name, node) for view in views)
+
+    def special(
+        self, value: Value, names: tuple[str, ...], node: ast.AST, operand: Value = NOTHING
+    ) -> Value:
+        """Run what Python or a library may call without naming it, such as `__len__`."""
+        result = NOTHING
+        for ref in value:
+            if ref.kind == "instance":
+                for name in names:
+                    methods = self.members(ref, name, node)
+                    called = frozenset(m for m in methods if m.kind in ("function", "named"))
+                    result |= self.call(called, Arguments(spread=operand or OPAQUE), node)
+            elif ref.kind == "foreign" and ref.live:
+                path = live.class_name(type(ref.live.target))
+                result |= self.unknown(path, one(ref) | operand, node)
+                if live.member(type(ref.live.target), "__next__")[0]:
+                    self.consume(ref)
+            elif ref.kind == "stream" and "__iter__" in names:
+                self.consume(ref)
+        return result
+
+    def consume(self, ref: Ref) -> None:
+        for name in sorted(ref.same):
+            self.found.irreversible[f"uses up {name.removeprefix(UNOWNED)}"] = None
+        if ref.live and live.is_a(ref.live.target, types.GeneratorType):
+            self.expose_globals(ref.live.target.gi_code)
+
+    def expose_globals(self, code: types.CodeType) -> None:
+        """Code that cannot be read may change any variable that it names."""
+        pending, seen = [code], set[str]()
+        while pending:
+            for name in live.global_names(pending.pop()) - seen:
+                seen.add(name)
+                target = self.found.namespace.get(name, live.MISSING)
+                if name in ("globals", "eval", "exec", "get_ipython"):
+                    self.found.expose(n for n in self.found.namespace if not n.startswith("__"))
+                elif type(target) is types.FunctionType and live.is_users(target):
+                    pending.append(target.__code__)
+                elif target is not live.MISSING and not live.dotted_name(target):
+                    self.found.reads.add(name)
+                    self.found.expose([name])
+
+    def unknown(self, path: str, handed: Value, node: ast.AST) -> Value:
+        """A call that is not known to stay in memory. It may change all that it is handed."""
+        kind = catalogue.outside_kind(path)
+        if kind == "dynamic code":
+            self.found.dynamic(node)
+        self.found.flag(kind, node)
+        held = self.closure(handed)
+        held |= {ref.receiver for ref in held if ref.receiver and ref.kind == "function"}
+        owners = NOBODY.union(*(ref.owners for ref in held))
+        if kind in (None, "process") or path.endswith("into"):
+            self.found.expose(owners)
+        if path.startswith("duckdb."):
+            return one(Ref("named", path="duckdb.DuckDBPyConnection"))
+        return one(Ref("opaque", cells=owners if kind else NOBODY))
+
+    def elements(self, value: Value, node: ast.AST) -> Value:
+        """What iterating may give."""
+        self.spend(len(value))
+        given = self.special(value, ITERATION, node)
+        inner = union(self._elements(ref) for ref in given)
+        return given | inner | union(self._elements(ref) for ref in value)
+
+    def _elements(self, ref: Ref) -> Value:
+        if ref.kind in (*IMMUTABLE, "path", "figure", "buffer"):
+            return one(Ref(ref.kind))
+        if ref.kind == "named":
+            return one(Ref("object"))
+        if ref.kind == "container":
+            return self.contents(ref)
+        if ref.kind in FRAMES:
+            cell = ref.derived("opaque")._replace(through=ref.cells)
+            return self._cells(ref) | {cell}
+        if ref.kind == "array":
+            return self._cells(ref) | {ref.view()._replace(through=ref.owners)}
+        kind = "object" if ref.kind in ("object", "stateful") else ref.kind
+        return self.contents(ref) | {ref.part("object" if kind == "object" else "opaque")}
+
+    def _cells(self, ref: Ref) -> Value:
+        """The objects that may sit in a frame's cells. Frames put into it gave only their data."""
+        held = self.closure(self.contents(ref))
+        return frozenset(r for r in held if r.kind not in (*FRAMES, "array", *IMMUTABLE))
+
+    def item(self, value: Value, key: Value, node: ast.AST) -> Value:
+        self.spend(len(value))
+        given = self.special(value, ("__getitem__", "__missing__"), node, key)
+        return given | union(self._item(ref, key) for ref in value)
+
+    def _item(self, ref: Ref, key: Value) -> Value:
+        labels = texts(key)
+        masks = all(k.kind in (*FRAMES, "array", "container") and k.path != "tuple" for k in key)
+        slices = all(k.path == "slice" for k in key)
+        if ref.kind in FRAMES:
+            pair = any(k.path == "tuple" for k in key)
+            parts = union(self.stored(k) for k in key) if pair else key
+            several = any(k.path == "slice" or k.kind == "container" for k in parts)
+            if masks or slices:
+                return one(self._column(ref, None).derived(ref.kind, copied=masks))
+            if several or (ref.kind == "table" and not pair):
+                return frozenset(self._column(ref, label) for label in labels or [""])
+        elif ref.kind == "array" and masks:
+            return one(ref.derived("array", copied=True))
+        elif ref.kind == "container" and slices:
+            return one(self.new("container", ("slice", ref.boxes), self.contents(ref)))
+        elif ref.kind == "container" and ref.live and live.is_a(ref.live.target, dict):
+            target = ref.live.target
+            if live.class_name(type(target)) == "collections.defaultdict":
+                self.change(ref)
+            if labels and all(dict.__contains__(target, label) for label in labels):
+                found = (live.describe(dict.get(target, label), ref.same) for label in labels)
+                return self.stored(ref) | {
+                    r._replace(through=r.through | ref.through) for r in found
+                }
+        keys = self.stored(ref, KEYS) - self.stored(ref, None)
+        return self._elements(ref) - keys or OPAQUE
+
+    def store(self, value: Value, slot: str | None, stored: Value, node: ast.AST) -> None:
+        """Set or delete an attribute or, with no slot, an item."""
+        hooks = ("__setattr__", "__delattr__") if slot else ("__setitem__", "__delitem__")
+        self.special(value, hooks, node, stored)
+        for ref in value:
+            if slot:
+                self.found.use(Use("attribute", self.names_of(ref, slot), node))
+                self._run_setter(ref, slot, stored, node)
+            if ref.kind == "named" and (kind := catalogue.outside_kind(ref.path)):
+                self.unknown(ref.path, NOTHING, node)
+                if kind == "process":
+                    continue
+            self.change(ref)
+            self.put(ref, stored, slot)
+            if ref.kind in (*FRAMES, "array"):
+                cells = NOBODY.union(*(held.cells for held in stored))
+                self.put(ref, one(Ref("opaque", through=cells, cells=cells)) if cells else NOTHING)
+
+    def _run_setter(self, ref: Ref, name: str, stored: Value, node: ast.AST) -> None:
+        if ref.kind != "instance":
+            return
+        _, member = self._live_member(ref, name)
+        if type(member) is property:
+            hooks = (live.describe(hook, NOBODY) for hook in (member.fset, member.fdel) if hook)
+            self.call(frozenset(hooks), Arguments([one(ref), stored]), node)
+        elif live.is_users(type(member)) and live.member(type(member), "__set__")[0]:
+            self.unknown("", one(ref) | stored, node)
+
+
+def _is_plain(found: Ref, path: str) -> bool:
+    """Whether a name that one module takes from another can keep the name it was written by."""
+    return bool(catalogue.outside_kind(path)) or not (
+        catalogue.outside_kind(found.path) or found.path.startswith("builtins.")
+    )
+
+
+def _is_generated(owner: type, name: str, member: object) -> bool:
+    """Whether the standard library wrote a method, for a dataclass, named tuple or enum."""
+    if live.is_a(member, staticmethod, classmethod):
+        member = member.__func__  # type: ignore[attr-defined]
+    if type(member) is not types.FunctionType:
+        return False
+    if not live.is_users(member):
+        return name.startswith("_")
+    if name == "__new__":
+        return live.member(owner, "_fields")[0] is not None
+    is_dataclass = live.member(owner, "__dataclass_fields__")[0] is not None
+    return is_dataclass and name in _MADE_BY_DATACLASS and member.__code__.co_filename == "<string>"
