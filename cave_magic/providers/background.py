@@ -4,13 +4,49 @@ import contextvars
 import queue
 import threading
 from collections.abc import Callable, Generator
-from contextlib import closing
-from typing import Any, TypeVar
+from contextlib import closing, suppress
+from functools import partial
+from typing import Any, ClassVar, TypeVar
 
 T = TypeVar("T")
 
 # An exception set on a thread from outside is raised only between C calls.
 POLL_SECONDS = 0.02
+IDLE_SECONDS = 120
+
+
+class _Worker(threading.Thread):
+    """Kept for the next job, since on a busy machine a new thread takes milliseconds to start.
+
+    The standard thread pool would make the kernel's exit wait for a silent server.
+    """
+
+    idle: ClassVar[list["_Worker"]] = []
+
+    def __init__(self) -> None:
+        super().__init__(name="cave_magic worker", daemon=True)
+        self.jobs: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
+        self.start()
+
+    def run(self) -> None:
+        while True:
+            try:
+                self.jobs.get(timeout=IDLE_SECONDS)()
+            except queue.Empty:
+                with suppress(ValueError):  # Just now taken for a job.
+                    return self.idle.remove(self)
+            else:
+                self.idle.append(self)
+
+
+def start(job: Callable[[], object]) -> None:
+    try:
+        while not (worker := _Worker.idle.pop()).is_alive():
+            pass  # A fork inherits the list, but not the threads.
+    except IndexError:
+        worker = _Worker()
+    # The context carries the caller's trace, for an instrumented SDK.
+    worker.jobs.put(partial(contextvars.copy_context().run, job))
 
 
 def in_background(produce: Callable[[], Generator[T, None, None]]) -> Generator[T, None, None]:
@@ -30,8 +66,7 @@ def in_background(produce: Callable[[], Generator[T, None, None]]) -> Generator[
             inbox.put(("error", error))
 
     try:
-        # The context carries the caller's trace, for an instrumented SDK.
-        threading.Thread(target=contextvars.copy_context().run, args=[work], daemon=True).start()
+        start(work)
         while True:
             try:
                 kind, value = inbox.get(timeout=POLL_SECONDS)

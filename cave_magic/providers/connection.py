@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from cave_magic.providers.address import is_loopback
+from cave_magic.providers.background import start
 
 # The SDKs' five seconds are over before a person has read one step.
 KEEP_ALIVE_SECONDS = 120
@@ -83,9 +84,14 @@ class Call:
 
     def drain(self, rest: Iterator[object], seconds: float = 0.5) -> None:
         """Only a response that was read to its end gives its connection back for reuse."""
-        deadline = threading.Timer(seconds, self.hang_up)
-        deadline.start()
+        drained = threading.Event()
+
+        def give_up() -> None:
+            if not drained.wait(seconds):
+                self.hang_up()
+
+        start(give_up)
         with suppress(Exception):
             for _ in rest:
                 pass
-        deadline.cancel()
+        drained.set()

@@ -1,7 +1,6 @@
 """The embedded model: installed if need be, then served by an engine on loopback."""
 
 import platform
-import threading
 from collections.abc import Generator
 from contextlib import closing
 from importlib import import_module
@@ -13,6 +12,7 @@ from cave_magic.events import ModelEvent, Notice, Progress, Retrying
 from cave_magic.messages import Request
 from cave_magic.protocols import Traits
 from cave_magic.providers.address import THIS_MACHINE
+from cave_magic.providers.background import start
 from cave_magic.providers.compatible import CompatibleModel
 from cave_magic.providers.local import catalog
 from cave_magic.providers.local.child import Child
@@ -59,7 +59,7 @@ class LocalModel:
             path = self._settle() or (yield from self._install())
             yield Notice(f"Starting {_describe(self._sources[0], path)} on this machine.")
             # The SDK loads here while the model loads there.
-            threading.Thread(target=import_module, args=["openai"], daemon=True).start()
+            start(lambda: import_module("openai"))
             engine = engine_for(path)
             self._running = engine, _EngineClient(engine, self._sources[0], self._options)
         return (yield from self._running[1].prepare())
