@@ -53,7 +53,9 @@ def parts(answer: Any, names: list[str]) -> dict[str, Any]:
         columns = answer["columns"]
         if len(columns) == 2 and set(names) & set(columns[0]):
             return dict(zip(*columns, strict=True))
-        return {n: c[0] for n, c in zip(answer["names"], columns, strict=True) if len(c) == 1}
+        return dict(
+            zip(answer["names"], (c[0] if len(c) == 1 else c for c in columns), strict=True)
+        )
     if isinstance(answer, str):
         if tagged := _PART.findall(answer):
             return dict(tagged)

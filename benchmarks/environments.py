@@ -1,4 +1,4 @@
-"""A Python for each system. Each peer gets an environment of its own, from PyPI, outside the repo."""
+"""A Python for each system. Each peer has an environment of its own, outside the repo."""
 
 import os
 import subprocess

@@ -9,6 +9,7 @@ The tables in questions/heldout are for the final figure only: do not tune on th
 import calendar
 import re
 import tomllib
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,12 @@ def load(name: str) -> list[Task]:
 
 
 def read(package: str, file: str) -> pd.DataFrame:
-    """A table that is bundled with an installed package."""
+    """A fresh copy of a table that is bundled with an installed package."""
+    return _bundled(package, file).copy()
+
+
+@cache
+def _bundled(package: str, file: str) -> pd.DataFrame:
     spec = find_spec(package)
     if spec is None or spec.origin is None:
         raise SystemExit(f"The tables need {package}: pip install -e '.[bench]'")

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from itertools import pairwise, product
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 from rich.console import Console
 from rich.progress import track
@@ -114,7 +115,7 @@ def main() -> None:
 
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_pretrained("openai-community/gpt2")
+    tokenizer: Any = Tokenizer.from_pretrained("openai-community/gpt2")
     runs: dict[str, list[Figures]] = {system: [] for system in options.systems}
     # In turns, so that a busy spell falls on all alike.
     turns = list(product(range(options.repeats), runs))

@@ -22,7 +22,7 @@ def matches(
         return _same_rows(expected["marks"], marks, ordered=False)
     if isinstance(answer, dict):
         wanted = expected["columns"] if isinstance(expected, dict) else [[expected]]
-        return "columns" in answer and _holds(wanted, answer, ordered)
+        return "columns" in answer and _holds(wanted, answer, ordered, rivals)
     if isinstance(expected, dict):
         return False
     return same(expected, answer) or (
@@ -77,13 +77,15 @@ def _same_rows(expected: Sequence[Column], answer: Sequence[Column], ordered: bo
     return all(all(map(same, a, b)) for a, b in zip(expected, answer, strict=True))
 
 
-def _holds(wanted: list[Column], table: dict[str, Any], ordered: bool) -> bool:
+def _holds(wanted: list[Column], table: dict[str, Any], ordered: bool, rivals: Column) -> bool:
     """The wanted columns are there, row for row. A label may bring its figure, or the reverse."""
     columns = table["columns"]
     pool = [*columns, table["row_numbers"]] if table["row_numbers"] and wanted[1:] else columns
     for picked in _candidates(wanted, pool):
         spare = [column for i, column in enumerate(columns) if i not in picked]
-        if spare and not (len(spare) == len(wanted) == 1 and _goes_with(wanted[0], spare[0])):
+        if spare and not (
+            len(spare) == len(wanted) == 1 and _goes_with(wanted[0][0], spare[0][0], rivals)
+        ):
             continue
         rows = list(zip(*(pool[i] for i in picked), strict=True))
         if _same_rows(list(zip(*wanted, strict=True)), rows, ordered):
@@ -99,9 +101,9 @@ def _candidates(wanted: list[Column], pool: list[Column]) -> Iterator[tuple[int,
     return (picked for picked in product(*options) if len(set(picked)) == len(picked))
 
 
-def _goes_with(wanted: Column, spare: Column) -> bool:
-    """Two cells of one type are two guesses; a label and a figure are one answer."""
-    return type(wanted[0]) is not type(spare[0])
+def _goes_with(wanted: Any, spare: Any, rivals: Column) -> bool:
+    """A heading or a figure may come with the answer. A second guess may not."""
+    return spare not in rivals if isinstance(spare, str) else type(wanted) is not type(spare)
 
 
 def _says(expected: Any, sentence: str, question: str, rivals: Column) -> bool:

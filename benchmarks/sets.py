@@ -18,7 +18,7 @@ def load(name: str, data: Path | None) -> list[Task]:
         return rows.load()
     if data is None or not (data / name).is_dir():
         raise SystemExit(f"{name} needs --data: a folder with the upstream files in {name}/.")
-    return (bfcl if name == "bfcl" else dabench).load(data / name)
+    return bfcl.load(data / name) if name == "bfcl" else dabench.load(data / name)
 
 
 def select(tasks: list[Task], only: list[str], sample: int | None) -> list[Task]:

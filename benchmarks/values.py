@@ -25,6 +25,8 @@ def evaluate(code: str, namespace: Namespace) -> Any:
 
 def cell(value: Any) -> Any:
     """A JSON scalar. Dates become ISO text, with no time at midnight."""
+    if type(value) in (int, str):
+        return value
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return None
     if isinstance(value, datetime.date | np.datetime64):
@@ -46,7 +48,14 @@ def portable(value: Any) -> Any:
         (only,) = value
         if not isinstance(only, Mapping):
             return portable(only)
+    if isinstance(value, tuple) and len(value) == 2 and all(map(pd.api.types.is_scalar, value)):
+        label, figure = value
+        if isinstance(label, str) and not isinstance(figure, str):
+            value = {label: figure}
     if isinstance(value, Mapping):
+        lengths = {len(item) if isinstance(item, list) else 0 for item in value.values()}
+        if len(lengths) == 1 and lengths != {0}:
+            return portable(pd.DataFrame(dict(value)))
         pairs = pd.Series(dict(value), dtype=object)
         return portable(pairs.rename_axis(["key"] * pairs.index.nlevels))
     if isinstance(value, list | tuple | set):
@@ -90,7 +99,7 @@ def _marks(axes: Any) -> list[tuple[str, Any, Any]]:
             marks += [("line", i, y) for i, (_, y) in enumerate(sorted(data, key=lambda p: p[0]))]
     if marks:
         return marks
-    return [("point", *p) for p in points if np.isfinite(np.ma.filled(p, np.nan)).all()]
+    return [("point", p[0], p[1]) for p in points if np.isfinite(np.ma.filled(p, np.nan)).all()]
 
 
 def _bars(axes: Any, bars: list[Any]) -> list[tuple[str, Any, Any]]:
