@@ -8,7 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
-from types import FunctionType, MemberDescriptorType, MethodType, SimpleNamespace
+from functools import partial
+from types import BuiltinMethodType, FunctionType, MemberDescriptorType, MethodType, SimpleNamespace
 
 from cave_magic.runtime.transactions.states import CONTAINERS, SCALARS
 
@@ -46,7 +47,7 @@ _CLASSES = {
     Kind.RANDOM: "numpy.Generator numpy.RandomState numpy.BitGenerator",
     Kind.INERT: """
         builtins.module builtins.range builtins.slice builtins.ellipsis builtins.property
-        builtins.builtin_function_or_method builtins.method_descriptor builtins.wrapper_descriptor
+        builtins.BaseException builtins.method_descriptor builtins.wrapper_descriptor
         builtins.member_descriptor builtins.getset_descriptor builtins.staticmethod
         builtins.classmethod builtins.NotImplementedType builtins.code builtins.traceback
         builtins.mappingproxy builtins.dict_keys builtins.dict_values builtins.dict_items
@@ -60,12 +61,13 @@ _CLASSES = {
 _KINDS = {name: kind for kind, names in _CLASSES.items() for name in names.split()}
 
 _DRAWING = frozenset({"matplotlib", "mpl_toolkits", "seaborn", "plotly", "bokeh"})
-_VALUES = frozenset({"datetime", "zoneinfo", "dateutil", "pytz", "typing", "operator", "logging"})
+_VALUES = frozenset({"datetime", "zoneinfo", "dateutil", "pytz", "operator", "logging"})
 # Putting back the Python half of such an object would set it at odds with its other half.
 _LIVE = frozenset(
     {"sqlalchemy", "threading", "asyncio", "concurrent", "multiprocessing", "subprocess"}
     | {"traitlets", "pyspark", "cave_magic"}
 )
+_IMMUTABLE_TYPE = 1 << 8
 _BASES = frozenset(
     {object, tuple, frozenset, array.array, SimpleNamespace, random.Random, defaultdict}
     | {*CONTAINERS, *SCALARS}
@@ -83,24 +85,21 @@ def is_users(cls: type) -> bool:
     return cls.__module__ == "__main__" or cls.__module__ not in sys.modules
 
 
-_IMMUTABLE_TYPE = 1 << 8
-
-
 def layout_of(cls: type) -> Layout:
     packages = {package(base) for base in cls.__mro__}
-    if issubclass(cls, type | FunctionType | MethodType):
+    if issubclass(cls, type | FunctionType | MethodType | BuiltinMethodType | partial):
         return Layout(Kind.CODE)
     for ancestor in cls.__mro__:
         if kind := _KINDS.get(f"{package(ancestor)}.{ancestor.__name__}"):
             return Layout(kind)
     if "numpy" in packages and issubclass(cls, sys.modules["numpy"].ndarray):
         return Layout(Kind.ARRAY, has_attributes=bool(cls.__dictoffset__))
-    if packages & (_DRAWING | _VALUES - {"typing"}) or package(cls) in _VALUES:
+    if packages & (_DRAWING | _VALUES) or package(cls) == "typing":
         return Layout(Kind.INERT)
-    if packages & _LIVE or any("close" in vars(c) and not is_users(c) for c in cls.__mro__):
+    if packages & _LIVE or any(map(_is_resource, cls.__mro__)):
         return Layout(Kind.OPAQUE)
-    if package(cls) in ("pandas", "polars") and cls.__name__ != "Styler":
-        return Layout(Kind.INERT)  # Scalars, dtypes, expressions, lazy frames and groupings.
+    if package(cls) in ("pandas", "polars") or cls.__name__ == "cython_function_or_method":
+        return Layout(Kind.INERT)  # Scalars, dtypes, expressions, lazy frames, groupings, styles.
     base = next(base for base in cls.__mro__ if base in _BASES)
     slots = tuple(_slots(cls))
     if _has_native_state(cls, base, len(slots)):
@@ -109,6 +108,10 @@ def layout_of(cls: type) -> Layout:
     if issubclass(cls, defaultdict):
         base, slots = dict, (*slots, vars(defaultdict)["default_factory"])
     return Layout(Kind.PYTHON, base, slots, bool(slots or cls.__dictoffset__))
+
+
+def _is_resource(cls: type) -> bool:
+    return callable(vars(cls).get("close")) and not is_users(cls)
 
 
 def _slots(cls: type) -> Iterator[MemberDescriptorType]:

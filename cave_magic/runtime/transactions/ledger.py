@@ -8,6 +8,7 @@ import psutil
 
 from cave_magic.errors import UndoError
 from cave_magic.runtime.transactions.arrays import ArrayState
+from cave_magic.runtime.transactions.pandas_frames import FrameState
 from cave_magic.runtime.transactions.snapshot import Graph, Snapshot, Weights
 from cave_magic.runtime.transactions.states import MISSING, State, same
 from cave_magic.runtime.transactions.summaries import change_of
@@ -75,6 +76,9 @@ class _Entry:
         for state in states.values():
             if isinstance(state, ArrayState):
                 state.keep()
+        for state in self._states.values():
+            if isinstance(state, FrameState):
+                state.spare_lazy_copies(states)
         back = Delta(
             {name: graph.root for name, graph in self.graphs.items()},
             states,

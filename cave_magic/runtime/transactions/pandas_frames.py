@@ -5,8 +5,9 @@ Putting those back, not copies of them, is what keeps views and lazy copies in s
 """
 
 import sys
+import weakref
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -198,6 +199,7 @@ class FrameState(Cached):
         "_duplicates",
         "_labels",
         "_rows",
+        "_sharers",
     )
 
     def __init__(self, target: Any, once: Once) -> None:
@@ -208,8 +210,10 @@ class FrameState(Cached):
         self._labels = _labels(target)
         self._rows = len(self._axes[-1])
         self._duplicates = target.flags.allows_duplicate_labels
+        self._sharers: list[weakref.ref[Any]] = []
         if copy_on_write():
             for block in self._blocks:
+                self._sharers += block.refs.referenced_blocks
                 # While this state lives, pandas copies the array before it writes to it.
                 block.refs.add_index_reference(self)
 
@@ -272,6 +276,15 @@ class FrameState(Cached):
             all_same(old.names, axis.names) and old.dtype == axis.dtype and old.identical(axis)
         )
 
+    def spare_lazy_copies(self, rewritten: Container[tuple[int, type]]) -> None:
+        """Give copies taken since, which still share memory that is to be rewritten, their own."""
+        known = {id(ref()) for ref in self._sharers} | set(map(id, self.target._mgr.blocks))
+        for block in self._blocks if copy_on_write() else ():
+            if any(part.key in rewritten for part in block.parts):
+                for other in [ref() for ref in block.refs.referenced_blocks]:
+                    if isinstance(other, block.cls) and id(other) not in known:
+                        other.values = other.values.copy()
+
     def restore(self) -> None:
         frame = self.target
         placement = sys.modules["pandas._libs.internals"].BlockPlacement
@@ -289,6 +302,13 @@ class FrameState(Cached):
         object.__setattr__(frame, "_mgr", manager)
         frame.flags._allows_duplicate_labels = self._duplicates
         super().restore()
+
+
+def forget_parent(frame: object, replaced: object) -> None:
+    """pandas 2 warns on writes to a slice while its parent lives, as it would only in history."""
+    attributes = instance_dict(frame)
+    if type(parent := attributes.get("_is_copy")) is weakref.ref and parent() is replaced:
+        attributes["_is_copy"] = None
 
 
 def _places(blocks: list[_Block]) -> dict[int, tuple[_Block, int]]:

@@ -6,7 +6,8 @@ import random
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from types import FunctionType, MethodType
+from functools import partial
+from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
 from cave_magic.runtime.transactions.arrays import ArrayState, owner
@@ -74,7 +75,9 @@ class Snapshot:
     def _walk(self, root: object) -> Graph:
         graph = Graph(root)
         found: dict[int, State] = {}
-        seen = {id(self._namespace)}
+        # Estimators and distributions hold numpy's global generator, which is no one variable's.
+        shared = getattr(sys.modules.get("numpy.random.mtrand"), "_rand", None)
+        seen = {id(self._namespace), id(shared)}
         pending = list(self._stateful([root]))
         while pending:
             value = pending.pop()
@@ -89,7 +92,7 @@ class Snapshot:
         if type(root) in SCALARS:
             graph.weights[id(root)] = sys.getsizeof(root)
         elif graph.states:
-            graph.weights[id(graph.states[0]) + 1] = sum(s.weight() for s in graph.states)
+            graph.weights[-id(graph.states[0])] = sum(s.weight() for s in graph.states)
         return graph
 
     def _stateful(self, values: Collection[object]) -> Iterable[object]:
@@ -123,7 +126,7 @@ class Snapshot:
             case Kind.ARROW:
                 return [self._once(Bulk, value, value.get_total_buffer_size())]
             case Kind.RANDOM:
-                return [self._numpy_random(value)]
+                return self._numpy_random(value)
         graph.opaque = graph.opaque or type(value).__name__
         return ()
 
@@ -142,8 +145,10 @@ class Snapshot:
 
     def _code(self, value: Any) -> Iterator[State]:
         """Only the user's own classes and functions hold data."""
-        if type(value) is MethodType:
+        if isinstance(value, MethodType | BuiltinMethodType):
             yield self._once(Frozen, value, (value.__self__,))
+        elif isinstance(value, partial):
+            yield self._once(Frozen, value, (value.func, value.args, value.keywords))
         elif type(value) is not FunctionType:
             if is_users(value):
                 yield self._once(ClassAttributes, value)
@@ -185,13 +190,9 @@ class Snapshot:
                 part.watched = part.follow_cells = True
         return [state, *state.parts]
 
-    def _numpy_random(self, value: Any) -> State:
-        state: State
+    def _numpy_random(self, value: Any) -> list[State]:
         if hasattr(value, "get_state"):
-            read = lambda rng: rng.get_state(legacy=False)  # noqa: E731
-            state = self._once(Position, value, read, type(value).set_state)
-        else:
-            bits = getattr(value, "bit_generator", value)
-            slot = type(bits).state
-            state = self._once(Position, bits, slot.__get__, slot.__set__)
-        return state
+            read = partial(type(value).get_state, legacy=False)
+            return [self._once(Position, value, read, type(value).set_state)]
+        bits = getattr(value, "bit_generator", value)
+        return [self._once(Position, bits, type(bits).state.__get__, type(bits).state.__set__)]

@@ -6,10 +6,14 @@ from dataclasses import dataclass, field
 from rich.filesize import decimal
 
 from cave_magic.runtime.transactions.arrays import ArrayState
+from cave_magic.runtime.transactions.pandas_frames import forget_parent
 from cave_magic.runtime.transactions.snapshot import Graph, Snapshot, Weights
 from cave_magic.runtime.transactions.states import MISSING, State, restore_all, same
 from cave_magic.runtime.transactions.summaries import change_of
 from cave_magic.steps import Change, Effects
+
+_ALWAYS_COPIED = 32 << 20
+"""A failed step is rolled back up to this size, however little history may hold."""
 
 
 @dataclass
@@ -75,10 +79,6 @@ class Plan:
                 self.linked += linked
 
 
-_ALWAYS_COPIED = 32 << 20
-"""A failed step is rolled back up to this size, however little history may hold."""
-
-
 def limits(
     namespace: dict[str, object], effects: Effects, budget: int, run: Delta
 ) -> tuple[str, ...]:
@@ -139,7 +139,9 @@ class Transaction:
         changes = []
         for name, old in delta.bindings.items():
             before = graphs.get(id(old)) or plan.snapshot.graph(old)
-            changes.append(change_of(name, before, self._namespace.get(name, MISSING)))
+            new = self._namespace.get(name, MISSING)
+            forget_parent(new, old)
+            changes.append(change_of(name, before, new))
             delta.weights[name] = before.weights
         changes += [
             Change(name, "changed", "may have changed; too large to check")
