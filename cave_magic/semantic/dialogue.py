@@ -19,6 +19,7 @@ from cave_magic.events import (
 )
 from cave_magic.messages import Image, Request, Usage, estimate_tokens
 from cave_magic.protocols import Model, Traits
+from cave_magic.providers.address import THIS_MACHINE
 from cave_magic.runtime.cells import changed_in_place, recent_cells
 from cave_magic.runtime.describe import brief
 from cave_magic.runtime.workspace import ScopedRuntime
@@ -217,7 +218,8 @@ class Dialogue:
                 if parser.run_on > _RUN_ON_CHARACTERS:
                     break
         if ended is None:
-            guess = Usage(1, self._history.tokens, 0, estimate_tokens(reasoning + written), None)
+            cost = 0.0 if self._model.destination == THIS_MACHINE else None
+            guess = Usage(1, self._history.tokens, 0, estimate_tokens(reasoning + written), cost)
             ended = StreamEnded("complete", guess)
         self.usage += ended.usage
         reply = parser.finish()

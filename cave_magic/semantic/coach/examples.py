@@ -1,20 +1,24 @@
 """Chooses the worked examples that are most like the question."""
 
 import math
+import re
 import tomllib
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from string import Template
+from typing import Any
 
 from cave_magic.semantic.coach.reading import Reading
-from cave_magic.semantic.coach.slots import Slots
-from cave_magic.semantic.coach.wording import ideas, stem, words
+from cave_magic.semantic.coach.slots import Slots, fill
+from cave_magic.semantic.coach.wording import CHANGES, ideas, stem, words
 
 # The blanks whose presence says what kind of question it is.
-_TELLING = {"n", "m", "g", "h", "mask", "agg", "pair"}
+_TELLING = {"n", "m", "g", "h", "mask", "agg", "pair", "part"}
 _DIRECTED = {"max", "most"}
+# These decide what kind of result comes out, so they count for more than their rarity.
+_WEIGHTS = dict.fromkeys([*CHANGES, "plot"], 3.0) | dict.fromkeys(["each", "n", "mask"], 2.0)
 
 
 @dataclass(frozen=True)
@@ -55,18 +59,26 @@ def _rarity() -> dict[str, float]:
     return {idea: math.log(1 + len(recipes()) / count) for idea, count in counts.items()}
 
 
-def ranked(reading: Reading, slots: Slots) -> list[tuple[str, str]]:
-    """Every example that the table allows, the likest first."""
+def likest(reading: Reading, variables: dict[str, Any], count: int) -> list[tuple[str, str]]:
+    """The likest first."""
+    slots = fill(reading, variables)
     asked, rarity = reading.ideas | slots.mentioned, _rarity()
+    if "g" not in asked and not re.search(r"(?i)\b(?:each|every)\b", reading.question):
+        asked -= {"each"}
     stems = {stem(word) for word in words(reading.question)}
 
     def likeness(recipe: Recipe) -> float:
         own = recipe.ideas
         if "rows" in recipe.ask.get_identifiers():
             own |= asked & {"mask"}
-        shared = sum(rarity[idea] for idea in own & asked)
-        unasked = sum(rarity[idea] for idea in own - asked)
+        weight = {idea: rarity[idea] * _WEIGHTS.get(idea, 1) for idea in own}
+        shared = sum(weight[idea] for idea in own & asked)
+        unasked = sum(weight[idea] for idea in own - asked)
         return shared - 0.7 * unasked + 0.3 * len(stems & recipe.stems) / len(recipe.stems)
 
-    filled = (recipe.filled(slots) for recipe in sorted(recipes(), key=likeness, reverse=True))
-    return [example for example in filled if example]
+    chosen: list[tuple[str, str]] = []
+    for recipe in sorted(recipes(), key=likeness, reverse=True):
+        if len(chosen) < count and (example := recipe.filled(slots)):
+            chosen.append(example)
+            slots = fill(reading, variables, turn=len(chosen))
+    return chosen

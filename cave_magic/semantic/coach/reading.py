@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cave_magic.runtime.describe.tables import Column, Table, table_profile
-from cave_magic.semantic.coach.wording import ideas, stem, words
+from cave_magic.semantic.coach.wording import CHANGES, ideas, senses, stem, words
 
 _SEARCHED_ROWS = 200_000
 _TABLES = 6
@@ -41,6 +41,7 @@ class Reading:
     question: str
     tables: dict[str, Table]
     """The most relevant first."""
+    sees_values: bool
     columns: list[Mention] = field(default_factory=list)
     values: list[Mention] = field(default_factory=list)
     ideas: set[str] = field(default_factory=set)
@@ -55,25 +56,39 @@ class Reading:
         ]
 
     @property
+    def asks_for_change(self) -> bool:
+        return bool(self.ideas & CHANGES) and not self.ideas & {"dict", "plot"}
+
+    @property
     def names_year(self) -> bool:
         return bool(re.search(r"\b(?:1[6-9]|20)\d\d\b", self.question))
 
     @property
     def names_month(self) -> bool:
+        said = words(self.question)
+        as_values = {said[mention.position] for mention in self.values}
         capitalised = re.findall(r"(?<!^)\b[A-Z]\w+", self.question)
-        return any(word.lower() in _MONTHS for word in capitalised)
+        return any(word.lower() in _MONTHS - as_values for word in capitalised)
 
 
 def read(
-    question: str, variables: Mapping[str, Any], *, values: bool, favoured: str = ""
+    question: str, variables: Mapping[str, Any], last: tuple[str, str] | None, *, values: bool
 ) -> Reading:
-    """`values` allows looking at data. `favoured` is text whose tables win a tie."""
+    """`values` allows looking at data. `last` is the exchange that the question follows up."""
+    favoured = last[1] if last else ""
     said = words(question)
     named = set(re.findall(r"\w+", question))
-    candidates = sorted(reversed(variables), key=lambda name: name not in named)
+    candidates = sorted(list(variables)[::-1], key=lambda name: name not in named)
     tables = dict(_profiles(candidates, variables))
-    columns = [found for name in tables for found in _columns(name, tables[name], said)]
-    reading = Reading(question, tables)
+    table_words = {stem(word) for name in tables for word in words(name)}
+    columns = [
+        (score, mention)
+        for name in tables
+        for score, mention in _columns(name, tables[name], said)
+        # In `how many orders`, a column of order numbers is not what is meant.
+        if mention.column.kind == "float" or stem(said[mention.position]) not in table_words
+    ]
+    reading = Reading(question, tables, values)
     if values:
         found = [
             m for name in tables for m in _values(name, tables[name], variables[name], question)
@@ -104,13 +119,21 @@ def read(
 def _profiles(names: list[str], variables: Mapping[str, Any]) -> Iterator[tuple[str, Table]]:
     found = 0
     for name in names:
-        if found < _TABLES and (table := table_profile(variables[name])) and table.columns:
+        if (
+            found < _TABLES
+            and (table := table_profile(variables[name], name=name))
+            and table.columns
+        ):
             found += 1
             yield name, table
 
 
 def _alike(part: str, word: str) -> bool:
     """`dep` is like departure, and `smoker` like smokers."""
+    return any(_same_root(part, sense) for sense in senses(word))
+
+
+def _same_root(part: str, word: str) -> bool:
     if stem(part) == stem(word):
         return True
     shorter, longer = sorted((stem(part), stem(word)), key=len)
@@ -131,8 +154,10 @@ def _columns(name: str, table: Table, said: list[str]) -> Iterator[tuple[float, 
             elif any(_alike(part, word) for part in telling):
                 near = said[max(position - len(parts), 0) : position + len(parts) + 1]
                 matched = sum(any(_alike(part, each) for each in near) for part in telling)
-                exact = 0.1 * any(stem(part) == stem(word) for part in telling)
-                yield matched + matched / len(telling) + exact, Mention(name, column, position)
+                exact = 0.1 * any(stem(part) in map(stem, senses(word)) for part in telling)
+                sure = any(len(part) > 3 and _alike(part, word) for part in telling)
+                if exact or sure or matched == len(telling):
+                    yield matched + matched / len(telling) + exact, Mention(name, column, position)
 
 
 def _values(name: str, table: Table, frame: Any, question: str) -> Iterator[Mention]:
@@ -144,7 +169,7 @@ def _values(name: str, table: Table, frame: Any, question: str) -> Iterator[Ment
         few = column.distinct is not None and column.distinct <= len(column.values)
         for value in column.values if few else _present(frame, table, column, question):
             parts = words(value) if isinstance(value, str) else []
-            if not parts:
+            if not parts or (not few and len(parts) == 1 and "contains" in ideas(question)):
                 continue
             if len(value) <= 2 or set(parts) <= _FILLER:
                 typed = re.search(rf"(?<=[ '\"]){re.escape(value)}(?![\w'])", question)
@@ -154,7 +179,9 @@ def _values(name: str, table: Table, frame: Any, question: str) -> Iterator[Ment
                 yield Mention(name, column, spoken[:at].count(" "), value)
             elif few and len(parts) == 1:
                 for position, word in enumerate(said):
-                    if _alike(parts[0], word) and len(word) >= len(parts[0]):
+                    if _alike(parts[0], word) and (
+                        len(word) >= len(parts[0]) or parts[0] in senses(word)
+                    ):
                         yield Mention(name, column, position, value)
 
 
@@ -196,5 +223,6 @@ def _without_labels(question: str, reading: Reading) -> str:
     for mention in reading.columns + reading.values:
         parts = words(mention.value or str(mention.column.label))
         if len(parts) > 1:
-            question = re.sub(r"(?i)\b" + r"[\W_]*".join(map(re.escape, parts)), "X", question)
+            label = r"[\W_]*".join(map(re.escape, parts))
+            question = re.sub(rf"(?i)\b{label}\b", "X", question)
     return question

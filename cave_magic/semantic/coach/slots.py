@@ -11,7 +11,7 @@ from typing import Any
 
 from cave_magic.runtime.describe.tables import Column
 from cave_magic.semantic.coach.reading import Mention, Reading
-from cave_magic.semantic.coach.wording import stem, words
+from cave_magic.semantic.coach.wording import is_count, stem, words
 
 _CATEGORIES = 30
 _AGGREGATES = {
@@ -60,11 +60,12 @@ class Slots:
 
 
 class _Filler:
-    def __init__(self, reading: Reading, variables: dict[str, Any], *, values: bool) -> None:
-        self.reading, self.values = reading, values
+    def __init__(self, reading: Reading, variables: dict[str, Any], turn: int) -> None:
+        self.reading, self.values = reading, reading.sees_values
         self.name, table = next(iter(reading.tables.items()))
         self.slots = Slots(table.library.lower())
         self.polars = self.slots.library == "polars"
+        self.turn = turn
         self.all = [column for column in table.columns if not column.secret]
         self.used = {self.name}
         self.slots.put("t", self.name, self.name)
@@ -107,7 +108,10 @@ class _Filler:
         own = {mention.position for mention in mentions if mention.table == self.name}
         said = {stem(word) for word in words(reading.question)}
         for other, table in list(reading.tables.items())[1:]:
-            needed = any(m.table == other and m.position not in own for m in mentions)
+            needed = any(
+                m.table == other and m.position not in own and (m.value or m.column.label != "name")
+                for m in mentions
+            )
             spoken = all(stem(word) in said for word in words(other))
             if (needed or spoken) and (keys := _keys(reading, self.name, other, variables)):
                 pair = sorted(
@@ -161,6 +165,9 @@ class _Filler:
                 test = f"{'is_in' if self.polars else 'isin'}([{', '.join(map(literal, pair))}])"
                 spoken = f"{column.label} is {pair[0]} or {pair[1]}"
                 found.append((spoken, f"{self._series(column)}.{test}"))
+            elif others and "not" in self.reading.ideas:
+                test = f"{self._series(column)} != {literal(others[0])}"
+                found.append((f"{column.label} is not {others[0]}", test))
             elif others:
                 found.append(self._equals(column, others[0]))
             self._consume(column)
@@ -187,13 +194,20 @@ class _Filler:
         if reading.names_year and (years or self.dates):
             year = self._series(years[0]) if years else self._date_part("year")
             word, sign = "", "=="
+            if re.search(r"\d{4} (?:and|to) \d{4}", reading.question):
+                return [
+                    (
+                        "the year is from 1991 to 1999",
+                        f"{year}.{'is_' * self.polars}between(1991, 1999)",
+                    )
+                ]
             if bound := re.search(r"(?i)\b(before|after|since) \d{4}", reading.question):
                 word = bound[1].lower() + " "
                 sign = {"before ": "<", "after ": ">", "since ": ">="}[word]
             found.append((f"the year is {word}1999", f"{year} {sign} 1999"))
             for column in years[:1]:
                 self._consume(column)
-        if reading.names_month and self.dates and not reading.values:
+        if reading.names_month and self.dates:
             found.append(("the month is October", f"{self._date_part('month')} == 10"))
         return found
 
@@ -201,7 +215,11 @@ class _Filler:
         found = []
         for kind, position in self.reading.comparisons:
             near = [mention for mention in self.named if _is_number(mention.column)]
-            if not near:
+            near = near or [
+                Mention("", c, 0)
+                for c in self._rotated([c for c in self.all if _is_number(c)], [])[:1]
+            ]
+            if not near or (kind == "between" and self.reading.names_year):
                 continue
             column = min(near, key=lambda mention: abs(mention.position - position - 0.6)).column
             if kind == "between":
@@ -211,6 +229,17 @@ class _Filler:
                 spoken, code = f"{_COMPARISONS[kind][0]} 17", f" {_COMPARISONS[kind][1]} 17"
             found.append((f"{column.label} is {spoken}", self._series(column) + code))
             self._consume(column)
+        spoken = words(self.reading.question)
+        for mention in list(self.named):
+            beside = spoken[max(mention.position - 1, 0) : mention.position + 2]
+            few = (mention.column.kind == "integer" and mention.column.distinct) or _CATEGORIES
+            if (
+                few < _CATEGORIES
+                and any(map(is_count, beside))
+                and not self.reading.ideas & {"several"}
+            ):
+                found.append(self._equals(mention.column, 17))
+                self._consume(mention.column)
         return found
 
     def _columns(self) -> None:
@@ -221,23 +250,28 @@ class _Filler:
         numbers.sort(
             key=lambda column: (column not in named, column.kind != "float" and column not in named)
         )
+        numbers = self._rotated(numbers, named)
         texts = [column for column in plain if column.kind == "text"]
         groups = grouped + [c for c in plain if _is_category(c) and c not in grouped]
+        groups = self._rotated(groups, named)
         identities = [column for column in texts if not _is_category(column)]
+        identities.sort(key=lambda column: "name" not in str(column.label).lower())
         if re.search(r"(?i)^when|\b(?:which|what) (?:day|date)\b", self.reading.question):
             identities = self.dates + identities
         identities.sort(key=lambda column: column not in named and column not in self.dates)
         keys = [(c.label, literal(c.label), self._series(c), c in named) for c in groups]
         for part, (pattern, *_) in _DATE_PARTS.items():
-            asked = re.search(rf"(?i)\b(?:{pattern})\b", self.reading.question)
+            asked = re.search(rf"(?i)(?<!all )\b(?:{pattern})\b", self.reading.question)
             if (
                 asked
                 and self.dates
                 and not any(part in words(str(c.label)) for c in self.all if c not in self.dates)
             ):
-                keys.insert(
-                    len(grouped), (part, self._date_part(part), self._date_part(part), True)
-                )
+                key = self._date_part(part)
+                self.slots.put("part", part, key, mentioned=True)
+                said = re.search(rf"(?i)how many (?:{pattern})", self.reading.question)
+                if not said:
+                    keys.insert(len(grouped), (part, key, key, True))
                 break
         for blank, (spoken, key, series, mentioned) in zip("gh", keys, strict=False):
             self.slots.put(blank, spoken, key, mentioned=mentioned)
@@ -253,6 +287,11 @@ class _Filler:
                 self.slots.put(blank, column.label, literal(column.label), mentioned=mentioned)
         if self.dates:
             self.slots.put("dates", self.dates[0].label, self._date())
+
+    def _rotated(self, columns: list[Column], named: list[Column]) -> list[Column]:
+        guesses = [column for column in columns if column not in named]
+        turn = self.turn % len(guesses) if guesses else 0
+        return [column for column in columns if column in named] + guesses[turn:] + guesses[:turn]
 
     def _groups_by(self, column: Column) -> bool:
         if column in self.dates:
@@ -274,8 +313,9 @@ class _Filler:
         return max(self.reading.tables[name].rows or 0 for name in self.used)
 
 
-def fill(reading: Reading, variables: dict[str, Any], *, values: bool) -> Slots:
-    return _Filler(reading, variables, values=values).fill()
+def fill(reading: Reading, variables: dict[str, Any], turn: int = 0) -> Slots:
+    """Each `turn` guesses other columns for what the question left open, so none gets copied."""
+    return _Filler(reading, variables, turn).fill()
 
 
 def _is_number(column: Column) -> bool:

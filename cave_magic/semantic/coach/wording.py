@@ -1,6 +1,7 @@
 """Reduces English to the few ideas by which a question and a worked example are compared."""
 
 import re
+from functools import cache
 
 _COUNTS = r"\d+|two|three|four|five|six|seven|eight|nine|ten|twenty"
 _SUPERLATIVE = (
@@ -13,9 +14,10 @@ _LOW = (
 _EXTREME = rf"{_LOW}|{_SUPERLATIVE}|most|max|maximum|worst|peak|top"
 
 _IDEAS = {
-    "count": r"how many|count|counts|number of|how often|frequency|tally",
+    "count": r"how many|\w*counts?(?<!discount)(?<!account)|number of|how often|frequency|tally",
     "sum": r"total|totals|sum|summed|altogether|add up|combined|in all",
     "mean": r"average|averages|mean|avg|typical",
+    "than usual": r"(?:than|above|below)[ -](?:the )?(?:overall )?(?:average|mean|median)",
     "median": r"median",
     "std": r"standard deviation|std|stdev",
     "variance": r"variance",
@@ -26,34 +28,38 @@ _IDEAS = {
         rf"(?:top|bottom|which) (?:{_COUNTS})|the (?:{_COUNTS}) (?:\w+ ){{0,2}}(?:with|{_EXTREME})"
     ),
     "common": r"most (?:common|frequent|often|popular)\w*|commonest|mode|busiest",
-    "which": r"(?<!for )which|who|whose|names? of|^when|(?:in|on) what",
-    "each": r"each|per|every|across|breakdown|broken down|grouped|(?<!divided )(?<!ed )by",
+    "which": r"(?<!for )which|who|names? of|^name|^when|^where|(?:in|on) what (?:day|date|year|month)",
+    "each": r"each|per|every|breakdown|broken down|grouped|(?<!ed )(?<=\w )by(?! the| number| how)",
     "share": r"share|fraction|proportion|percent|percentage|rate of",
     "percent": r"percent|percentage",
     "ratio": r"ratio|divided|times as",
     "product": r"times|multiplied|multiply",
-    "difference": r"difference|gap|minus|differ|how much (?:more|less|\w+er)",
+    "difference": r"difference|gap|minus|differ|how much (?:more|less|\w+er)|by how",
     "range": r"range",
     "distinct": r"distinct|unique|different",
     "missing": r"missing|nulls?|nans?|blanks?|empty|gaps|unknown|lacks?|no (?:\w+ ){1,3}recorded",
     "duplicate": r"duplicat\w+|repeated",
     "whether": r"^(?:is|are|was|were|does|do|did|has|have)|whether",
     "show": r"show|list|display|rows|records",
-    "first": r"first|earliest|last|latest|most recent",
+    "first": r"first|earliest|start|begin",
+    "last": r"last|latest|most recent|newest",
     "sort": r"sort|sorted|order by|ordered|rank|ranked|descending|ascending",
     "correlation": r"correlat\w+|pearson|spearman",
-    "shape": r"columns",
+    "shape": r"columns?",
     "summary": r"describe|summary|summari[sz]e|overview",
     "plot": r"plot|chart|graph|draw|visuali[sz]e|histogram|scatter\w*|boxplot",
     "bar": r"bars?",
     "line": r"line (?:plot|chart|graph)|a line|over time|trend",
     "histogram": r"histogram|distribution",
     "scatter": r"scatter\w*|against|versus|vs",
+    "against": r"against|versus|vs",
     "pie": r"pie",
     "box": r"box ?plots?",
-    "add": r"(?:add|create|make|generate|derive)s? (?:[\w'\"]+ ){0,4}(?:column|feature)|new column",
-    "save": r"(?:save|store|assign|put|keep)\b.* (?:as|in|to|into)|call it|called|named",
-    "drop": r"drop|remove|delete|discard|get rid|keep only|only keep",
+    "add": r"(?:add|create|make|generate|derive|need|want)(?! up)\b[^.?]*\b(?:column|feature)|new column",
+    "save": r"(?:^|and )(?:save|store|assign|put)\b.* (?:as|in|to|into)|call it|(?:frame|table|variable) (?:called|named)",
+    "drop": r"(?<!est )(?<!the )drop|remove|delete|discard|get rid",
+    "keep": r"keep only|only keep",
+    "not": r"not|outside|other than|except|excluding|non",
     "rename": r"rename",
     "fill": r"fill|impute",
     "replace": r"replace|recode|swap",
@@ -69,7 +75,7 @@ _IDEAS = {
     "join": r"join|merge|combine|attach",
     "running": r"cumulative|running",
     "rolling": r"rolling|moving",
-    "change": r"change|growth|grew|grow|increase|rise|jump",
+    "change": r"change|growth|grew|grow|gain\w*|increase|rise|jump",
     "table": r"pivot|cross-?tab\w*|matrix",
     "days": r"how many days (?:between|from)|span",
     "weighted": r"weighted",
@@ -88,6 +94,25 @@ _IDEAS = {
 }
 _PATTERNS = {idea: re.compile(rf"\b(?:{words})\b") for idea, words in _IDEAS.items()}
 
+CHANGES = frozenset(["add", "save", "drop", "keep", "rename", "fill", "replace", "convert", "case"])
+
+# Everyday words, and what the column that they speak of is likely to be called.
+_ATTRIBUTES = {
+    "weight mass": r"heav(?:y|ier|iest)|light(?:er|est)|(?:out)?weigh(?:s|t|ed|ing)?",
+    "price cost fare": r"expensive|cheap\w*|pric(?:ey|iest)|costl\w+",
+    "age": r"old(?:er|est)?|young\w*",
+    "height": r"tall\w*",
+    "temperature": r"hot(?:ter|test)?|cold\w*|warm\w*",
+    "speed": r"fast\w*|slow\w*",
+    "precipitation rain": r"wet(?:ter|test)?|dri(?:er|est)|rainfall",
+    "population": r"populous|inhabitants",
+    "salary income wage": r"earn\w*",
+    "max": r"highs?|maximum",
+    "min": r"lows?|minimum|cold\w*",
+    "female": r"wom[ae]n|girls?",
+    "male": r"m[ae]n|boys?",
+}
+
 _FOLLOWS_UP = re.compile(
     r"^(?:and|now|also|then|what about|how about|same)\b"
     r"|\b(?:it|those|these|them|that one|the same|instead|again)\b"
@@ -96,8 +121,19 @@ _FOLLOWS_UP = re.compile(
 
 
 def ideas(text: str) -> set[str]:
-    text = re.sub(r"\bat (?:least|most)\b", "", text.lower().strip())
+    text = re.sub(r"\bat (?:least|most)\b|\bper capita\b", "", text.lower().strip())
     return {idea for idea, pattern in _PATTERNS.items() if pattern.search(text)}
+
+
+@cache
+def senses(word: str) -> list[str]:
+    """The word, and others that a column or a value might use for it."""
+    related = (names for names, pattern in _ATTRIBUTES.items() if re.fullmatch(pattern, word))
+    return [word, *" ".join(related).split()]
+
+
+def is_count(word: str) -> bool:
+    return bool(re.fullmatch(_COUNTS, word))
 
 
 def follows_up(question: str) -> bool:

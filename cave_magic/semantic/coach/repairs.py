@@ -1,0 +1,187 @@
+"""Mends slips of form in a draft, before anyone is asked to approve it."""
+
+import ast
+import builtins
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any
+
+from cave_magic.runtime.describe import Column
+from cave_magic.semantic.coach.reading import Reading
+from cave_magic.semantic.coach.slots import literal
+from cave_magic.semantic.coach.wording import stem, words
+
+Edit = tuple[Any, str]
+
+_IMPORTS = {
+    "pd": "import pandas as pd",
+    "np": "import numpy as np",
+    "pl": "import polars as pl",
+    "sns": "import seaborn as sns",
+    "plt": "import matplotlib.pyplot as plt",
+    "stats": "from scipy import stats",
+    **{name: f"import {name}" for name in ("math", "re", "statistics", "datetime", "calendar")},
+    **{
+        name: f"from {module} import {name}"
+        for module, names in {
+            "scipy.stats": "pearsonr spearmanr shapiro zscore skew kurtosis ttest_ind f_oneway",
+            "sklearn.linear_model": "LinearRegression LogisticRegression",
+            "sklearn.model_selection": "train_test_split",
+            "sklearn.metrics": "accuracy_score mean_squared_error r2_score",
+        }.items()
+        for name in names.split()
+    },
+}
+
+
+@dataclass(frozen=True)
+class Setting:
+    reading: Reading
+    namespace: dict[str, object]
+    """All of it, whatever the scope, so that no name of the user's is taken for free."""
+
+    @property
+    def columns(self) -> dict[object, Column]:
+        tables = reversed(self.reading.tables.values())
+        return {column.label: column for table in tables for column in table.columns}
+
+
+def repair(code: str, setting: Setting) -> str:
+    for mend in _REPAIRS:
+        code = apply(code, list(mend(ast.parse(code), code, setting)))
+    return _with_imports(code, setting)
+
+
+def apply(code: str, edits: list[Edit]) -> str:
+    """Replace nodes in the text, so that the model's own layout and comments stay."""
+    source = code.encode()
+    starts = [0, *(found.end() for found in re.finditer(b"\n", source))]
+    limit = len(source)
+    for node, text in sorted(edits, key=lambda e: (e[0].lineno, e[0].col_offset), reverse=True):
+        start = starts[node.lineno - 1] + node.col_offset
+        end = starts[node.end_lineno - 1] + node.end_col_offset
+        if end <= limit:
+            source, limit = source[:start] + text.encode() + source[end:], start
+    return source.decode().strip()
+
+
+def column_of(node: ast.expr) -> object:
+    """The label in `table["label"]`, `table.label` or `pl.col("label")`."""
+    match node:
+        case ast.Subscript(slice=ast.Constant(label)) | ast.Attribute(attr=label):
+            return label
+        case ast.Call(ast.Attribute(attr="col"), [ast.Constant(label)]):
+            return label
+    return None
+
+
+def _text(code: str, node: ast.AST) -> str:
+    return ast.get_source_segment(code, node) or ""
+
+
+def _bound(tree: ast.AST) -> set[str]:
+    names = set()
+    for node in ast.walk(tree):
+        match node:
+            case ast.Name(name, ast.Store()) | ast.arg(name) | ast.FunctionDef(name):
+                names.add(name)
+            case ast.alias(name, asname):
+                names.add(asname or name.partition(".")[0])
+    return names
+
+
+def _undefined(tree: ast.AST, setting: Setting) -> list[ast.Name]:
+    known = _bound(tree) | setting.namespace.keys() | vars(builtins).keys()
+    return [n for n in ast.walk(tree) if isinstance(n, ast.Name) and n.id not in known]
+
+
+def _unprint(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
+    """The answer is the object, not its printed text."""
+    match tree.body[-1:]:
+        case [ast.Expr(ast.Call(ast.Name("print"), [*_, value]) as call)]:
+            if isinstance(value, ast.JoinedStr):
+                parts = [p.value for p in value.values if isinstance(p, ast.FormattedValue)]
+                if len(parts) == 1:
+                    yield call, ast.unparse(parts[0])
+            elif all(isinstance(other, ast.Constant) for other in call.args[:-1]):
+                yield (
+                    call,
+                    f"({_text(code, value)})"
+                    if value.lineno != value.end_lineno
+                    else _text(code, value),
+                )
+
+
+def _name_the_table(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
+    """Small models call any table `df`."""
+    if len(setting.reading.tables) == 1:
+        for name in _undefined(tree, setting):
+            if name.id in ("df", "data"):
+                yield name, next(iter(setting.reading.tables))
+
+
+def _spell_columns(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
+    """Only case, spacing and plurals. Anything further off might mean another column."""
+
+    def loosely(label: object) -> str:
+        return "".join(map(stem, words(str(label))))
+
+    columns = setting.columns
+    nodes = list(ast.walk(tree))
+    made = {
+        column_of(n) for n in nodes if isinstance(n, ast.Subscript) and isinstance(n.ctx, ast.Store)
+    }
+    for node in nodes:
+        match node:
+            case ast.Subscript(slice=key) | ast.Call(ast.Attribute(attr="groupby"), [key, *_]):
+                for part in key.elts if isinstance(key, ast.List | ast.Tuple) else [key]:
+                    label = part.value if isinstance(part, ast.Constant) else None
+                    if isinstance(label, str) and label not in columns and label not in made:
+                        near = [each for each in columns if loosely(each) == loosely(label)]
+                        if len(near) == 1:
+                            yield part, literal(near[0])
+
+
+def _parse_dates(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute) and node.attr == "dt":
+            column = setting.columns.get(column_of(node.value))
+            if column and column.looks_like == "date" and not isinstance(node.value, ast.Call):
+                yield node.value, f"pd.to_datetime({_text(code, node.value)})"
+
+
+def _spare_variables(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
+    """A scratch name must not replace a variable that the user did not ask to change."""
+    reading = setting.reading
+    asked = set(re.findall(r"\w+", reading.question)) | set(reading.tables)
+    renamed: dict[str, str] = {}
+    for statement in tree.body:
+        names = [node for node in ast.walk(statement) if isinstance(node, ast.Name)]
+        before = dict(renamed)
+        for target in statement.targets if isinstance(statement, ast.Assign) else []:
+            for name in _bound(target) & setting.namespace.keys() - renamed.keys():
+                if not (reading.asks_for_change and name in asked):
+                    free = (f"{name}_{n}" for n in range(2, 10_000))
+                    renamed[name] = next(
+                        n for n in free if n not in setting.namespace and n not in code
+                    )
+        for node in names:
+            if new := (renamed if isinstance(node.ctx, ast.Store) else before).get(node.id):
+                yield node, new
+
+
+def _with_imports(code: str, setting: Setting) -> str:
+    missing = {_IMPORTS[n.id] for n in _undefined(ast.parse(code), setting) if n.id in _IMPORTS}
+    lines = sorted(line for line in missing if find_spec(line.split()[1].partition(".")[0]))
+    return "\n".join([*lines, code])
+
+
+_REPAIRS: tuple[Callable[[ast.Module, str, Setting], Iterator[Edit]], ...] = (
+    _unprint,
+    _name_the_table,
+    _spell_columns,
+    _parse_dates,
+    _spare_variables,
+)
