@@ -15,6 +15,8 @@ _ANYWHERE = 12
 """A piece this long is no coincidence. A shorter secret counts only as a whole word."""
 _LONGEST = 256
 _CUT = re.compile(r"[\s'\"\[\]()]{0,3}(?:\.\.\.|…)")
+_FIXED = re.compile(re.escape(REDACTED) + r"|`python(?: answer)?(?=[`\n])")
+"""Not data, whatever password a user has chosen: our own mark, and the tags of code fences."""
 _EVERYDAY = frozenset({"password", "secret", "token", "none", "null", "true", "false", "redacted"})
 
 
@@ -79,7 +81,7 @@ class KnownSecrets:
             backwards = {spelling[::-1] for spelling in self._spellings}
             self._finders = _Starts(self._spellings), _Starts(backwards)
         forward, backward = self._finders
-        text = text.replace(REDACTED, "\0" * len(REDACTED))
+        text = _FIXED.sub(lambda match: "\0" * len(match[0]), text)
         yield from forward.spans(text)
         for start, end in backward.spans(text[::-1]):
             yield len(text) - end, len(text) - start

@@ -26,8 +26,9 @@ _DATA_KEYS = frozenset(
     | {"lookup", "hash", "surrogate", "natural", "unique", "composite", "object", "public"}
 )
 _CREDENTIAL = re.compile(r"(?:(?:Bearer|Basic|Token) )?[!-~]{8,}")
-_WORDS = re.compile(r"[\W_]*(?:(?:[A-Z]?[a-z]{1,19}+|[A-Z]{1,19}+)(?:[\W_]++|$))*+")
-_PATH = re.compile(r"[~.]{0,2}/[\w.-]{1,24}(?:/[\w. -]*)*|[A-Za-z]:\\.*")
+_WORDS = re.compile(r"[\W_]*+(?:(?:[A-Z]?[a-z]{1,24}+|[A-Z]{1,19}+|\d{1,4}+)(?:[\W_]++|$))*+")
+_FILE = re.compile(r"[\w ~.:/\\-]*\.(?:json|ya?ml|toml|txt|ini|env|pem|key|csv|parquet)")
+_FOLDER = re.compile(r"[~.]{0,2}(?:/[a-z_. -]+){2,}/?")
 
 
 @lru_cache(maxsize=16384)
@@ -67,11 +68,14 @@ def is_secret(name: object, value: object) -> bool:
         return level == "certain" or len(value) >= 16
     if type(value) is not str:
         return level == "certain"
+    text = value[:200]
+    if _FILE.fullmatch(text) or _FOLDER.fullmatch(text):
+        return False
     if level == "certain":
-        return bool(value)
+        return bool(text)
     if level == "token":
-        return _is_credential(value)
-    return len(value) >= 16 and _is_credential(value) and not re.search(r"\.\w{2,7}$", value)
+        return _is_credential(text)
+    return len(text) >= 16 and _is_credential(text) and not _WORDS.fullmatch(text)
 
 
 def is_secret_column(label: object, values: Iterable[object]) -> bool:
@@ -91,6 +95,7 @@ def _suspicion_of(name: object) -> Suspicion | None:
 
 def _is_credential(text: str) -> bool:
     text = text[:200]
-    if not _CREDENTIAL.fullmatch(text) or _PATH.fullmatch(text):
+    if not _CREDENTIAL.fullmatch(text):
         return False
-    return not _WORDS.fullmatch(text) or (len(text) >= 20 and text[0].isalpha())
+    is_phrase = len(text) >= 12 and bool(re.search(r"[^\W_][_-]+[^\W_]", text))
+    return is_phrase or not _WORDS.fullmatch(text)

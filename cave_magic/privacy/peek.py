@@ -16,18 +16,18 @@ def is_a(value: object, module: str, *names: str) -> bool:
     loaded = sys.modules.get(module)
     if loaded is None:
         return False
-    members, ancestors = vars(loaded), type(value).__mro__
-    return any(members.get(name) in ancestors for name in names)
+    for name in names:
+        cls = vars(loaded).get(name)
+        if cls is not None and type.__subclasscheck__(cls, type(value)):
+            return True
+    return False
 
 
 def container_base(value: object) -> Any:
     """The built-in container that a value is or extends, whose methods are safe to call."""
-    cls = type(value)
-    return (
-        next(base for base in CONTAINERS if issubclass(cls, base))
-        if (issubclass(cls, CONTAINERS))
-        else None
-    )
+    if not issubclass(type(value), CONTAINERS):
+        return None
+    return next(base for base in CONTAINERS if issubclass(type(value), base))
 
 
 def fields(value: object) -> dict[str, object]:

@@ -34,13 +34,12 @@ def sample(column: Any) -> Any:
         return column
     if is_a(column, "pandas", "Series", "Index"):
         pandas = sys.modules["pandas"]
-        if is_a(column, "pandas", "Index"):
-            return pandas.Series(column.take(positions(rows)))
-        array = column.array
-        if is_a(array, "pandas.arrays", "ArrowExtensionArray"):
-            taken = array.dtype.__from_arrow__(sample(array.__arrow_array__()))
+        if is_a(column, "pandas", "RangeIndex"):
+            taken = column.take(positions(rows))
+        elif is_a(column.array, "pandas.arrays", "ArrowExtensionArray"):
+            taken = column.dtype.__from_arrow__(sample(column.array.__arrow_array__()))
         else:
-            taken = array.take(positions(rows))
+            taken = column.array.take(positions(rows))
         return pandas.Series(taken, dtype=column.dtype, copy=False)
     # Slices, because taking rows from a chunked column first joins all of its chunks.
     runs = [column.slice(start, _RUN_LENGTH) for start in _starts(rows)]

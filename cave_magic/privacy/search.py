@@ -37,7 +37,7 @@ class Search:
 
     def __init__(self, namespace: Mapping[str, object]) -> None:
         self._namespace = namespace
-        self._seen: set[int] = set()
+        self._depths: dict[int, int] = {}
         self.columns: list[Any] = []
 
     def __iter__(self) -> Iterator[str]:
@@ -60,15 +60,21 @@ class Search:
             elif type(value) not in _INERT and depth < _DEPTH:
                 # One object that cannot be read must not hide the secrets in the others.
                 with suppress(Exception):
-                    inside = list(islice(self._inside(name, value), room))
+                    inside = list(islice(self._inside(name, value, depth), room))
                     room -= len(inside)
                     queue.extend((key, item, depth + 1) for key, item in inside)
 
-    def _inside(self, name: object, value: Any) -> Iterator[tuple[object, object]]:
+    def _inside(self, name: object, value: Any, depth: int) -> Iterator[tuple[object, object]]:
         secret = looks_secret(name)
-        if id(value) in self._seen and not secret:
+        # An object first met deep inside another may not have been searched to the end.
+        if self._depths.get(id(value), _DEPTH) <= depth and not secret:
             return
-        self._seen.add(id(value))
+        self._depths[id(value)] = depth
+        if is_a(value, "pandas", "DataFrame", "Series"):
+            for level, label in enumerate(value.index.names):
+                if looks_secret(label):
+                    levels = getattr(value.index, "levels", [value.index])
+                    self._consider(label, levels[level].to_series())
         if (labels := column_labels(value)) is not None:
             listed = labels if type(labels) is list else labels.tolist()
             for position, label in enumerate(listed):

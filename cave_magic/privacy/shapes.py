@@ -26,8 +26,8 @@ _PATTERNS = (
     r"(?:[\s\\A-Za-z0-9+/=]{0,200}+-----END [A-Z ]{0,50}-----)?)",
     r"(?m)(?:^|(?<=\\n))((?:[A-Za-z0-9+/=]{1,80}+(?:\r?\n|\\n)){1,3}"
     r"-----END [A-Z ]{0,30}PRIVATE KEY-----)",
-    r"://[^\s:/'\"]{0,100}+:(?!\d{1,5}[/?#])((?:(?!://)[^\s'\"]){1,256}?)"
-    r"@(?![^\s@/'\"]{0,100}+@)",
+    r"://[^\s:/'\"]{0,100}+:(?!\d{1,5}[/?#])((?:(?!://)[^\s'\"])+?)"
+    r"@(?!(?:(?!://)[^\s@'\",;?]){0,100}+@)",
     # A URL that a display cut off before its @.
     r"://[\w.%-]{0,100}+:(?!\d{1,5}\b)([^\s@/'\"]{1,100}?)(?:\.\.\.|…)",
     r"hooks\.slack\.com/services/([\w/]{20,}+)",
@@ -44,6 +44,8 @@ _QUOTED = (
     r'[rbu]?(?:"""(.{1,500}?)"""|\\"([^"\\\n]{1,4000}+)'
     r"""|"((?:[^"\\\n]|\\.){1,4000}+)|'((?:[^'\\\n]|\\.){1,4000}+))"""
 )
+_PROMPT_END = re.compile(r"""['"](?:[),]|$)""", re.MULTILINE)
+"""The quote in `input("Password: ")` ends a string and starts no value."""
 _BARE = r"[^\s;&'\"(),\[\]{}]{1,4000}+(?![(\[])"
 _PLACEHOLDER = r"\$?\{[\w.\[\]'\"]*\}|\$[A-Z_]+|%s|\*+|\.\.\.|<[\w -]+>|\W*\[redacted\].*|\s*"
 
@@ -68,7 +70,7 @@ def _assigned(text: str) -> Iterator[Span]:
         if named["sign"][0] == ",":
             if not text.endswith(("getenv(", "environ.get(", "setdefault("), 0, named.start() - 1):
                 continue
-        elif named["sign"] == ": " and named["closed"] and _is_column_line(text, named.start()):
+        elif (named["sign"] == ": " and named["closed"] and _is_column_line(text, named.start())) or (":" in named["sign"] and not named["closed"] and _PROMPT_END.match(text, start)):
             continue
         if value := quoted.match(text, start):
             span = value.span(value.lastindex or 0)
@@ -77,10 +79,17 @@ def _assigned(text: str) -> Iterator[Span]:
         else:
             continue
         content = text[span[0] : span[1]]
+        # `key="..."` and `'order_key': '...'` are how ordinary code and records look.
+        everyday = (
+            suspicion(name) == "key"
+            and not name.isupper()
+            and (":" in named["sign"] or name == "key")
+        )
+        if everyday and not text.endswith(("?", "&"), 0, named.start()):
+            continue
         if is_secret(name, content) and not re.fullmatch(_PLACEHOLDER, content):
-            if name.lower() != "key" or text[named.start() - 1] in "?&":
-                done = span[1]
-                yield span
+            done = span[1]
+            yield span
 
 
 def _is_column_line(text: str, position: int) -> bool:

@@ -24,7 +24,7 @@ from cave_magic.runtime.describe.view import Outline, Parts, View, identifier, l
 
 _MOST_UNASKED = 8
 """Variables that are described in full although the question does not name them."""
-_UNASKED_TOKENS = 120
+_UNASKED_TOKENS = 160
 _LEAST_DETAIL_TOKENS = 60
 _CLOSING_TOKENS = 16
 _POINTED, _NAMED, _COLUMN_NAMED, _TABULAR, _OTHER = range(5)
@@ -102,7 +102,7 @@ def brief(
         variables = {
             name: value
             for name, value in variables.items()
-            if labels.permits_variable(name) or asked.spells(name) or name in told
+            if labels.permits_variable(name, value) or asked.spells(name) or name in told
         }
     now: dict[str, Told] = {}
     imports: list[str] = []
@@ -130,7 +130,7 @@ def brief(
 def describe(name: str, value: object, *, privacy: Privacy, labels: Labels, budget: int) -> str:
     """One variable in full."""
     view = labels.view(privacy)
-    shown = view.values or labels.permits_variable(name)
+    shown = view.values or labels.permits_variable(name, value)
     title = identifier(name) if shown else "(private name)"
     return in_full(f"{title}: ", outline(name, value, view), view, budget)
 
@@ -184,8 +184,7 @@ def _write(
     news: list[_Variable], now: dict[str, Told], view: View, privacy: Privacy, budget: int
 ) -> list[str]:
     """Spends the budget on the most relevant first, and records in `now` what was said."""
-    # Among equals, what the model has a wrong idea of goes first, and then the newest.
-    ranked = sorted(reversed(news), key=lambda v: (min(v.rank, _TABULAR), not v.before, v.rank))
+    ranked = sorted(reversed(news), key=_urgency)
     room = budget - _CLOSING_TOKENS
     heads = [cost([variable.head_line]) for variable in ranked[: budget // 4]]
     unasked = 0
@@ -221,10 +220,17 @@ def _write(
     return lines
 
 
+def _urgency(variable: _Variable) -> tuple[int, bool, int, bool]:
+    """After what the question names comes what the model now has a wrong idea of."""
+    is_series = as_frame(variable.value) is not None
+    return min(variable.rank, _TABULAR), not variable.before, variable.rank, not is_series
+
+
 def _share(variable: _Variable, later: list[_Variable], room: int) -> int:
     """A wide frame must leave room for the other frames that matter as much."""
     if variable.rank == _OTHER:
-        return min(room, _UNASKED_TOKENS)
+        is_series = as_frame(variable.value) is not None
+        return min(room, _UNASKED_TOKENS * (2 if is_series else 1))
     rivals = [other for other in later[:_MOST_UNASKED] if other.outline.tabular]
     equals = sum(other.rank <= max(variable.rank, _NAMED) for other in rivals)
     weight = 1 + equals + 0.25 * min(len(rivals) - equals, 2)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Hashable
 from enum import Enum
 from functools import cached_property
-from types import FunctionType, MethodType
+from types import FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
 from cave_magic.privacy.peek import fields, tuple_fields
@@ -101,6 +101,12 @@ def method_line(name: Hashable, member: Any, view: View) -> str:
     assert function is not None
     called = signature(function, view, bound=type(member) is not staticmethod)
     return f"- .{identifier(str(name))}{called}{docstring(function, view)}"
+
+
+def is_opaque(value: object) -> bool:
+    """Whether an object is a library's own, with fields that are not the user's business."""
+    cls = type(value)
+    return cls is not SimpleNamespace and not tuple_fields(value) and is_library(cls)
 
 
 def is_library(definition: Any) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 from cave_magic.privacy.peek import children, container_base, is_a
 from cave_magic.privacy.sampling import EXACT_ROWS, positions, sample
 from cave_magic.runtime.describe.catalogs import as_database
-from cave_magic.runtime.describe.definitions import is_library
+from cave_magic.runtime.describe.definitions import is_opaque
 from cave_magic.runtime.describe.frame_text import index_levels
 from cave_magic.runtime.describe.frames import Frame, as_frame, as_lazy
 from cave_magic.runtime.describe.literals import is_scalar
@@ -60,7 +60,7 @@ class _Reader:
             return hash(repr(database[1]()))
         if issubclass(cls, (type, FunctionType, ModuleType)) or as_lazy(value):
             return id(value)
-        if is_library(cls) and cls.__name__ != "SimpleNamespace":
+        if is_opaque(value):
             # Its caches change as it is used, so only what it has learnt or been given counts.
             self.exact = False
             public = ((key, item) for key, item in children(value) if str(key)[0] != "_")
@@ -85,7 +85,8 @@ class _Reader:
         cells = array.ravel().tolist()
         kinds = set(map(type, cells))
         if kinds <= {str, float, bool, type(None)}:
-            return hash((shape, tuple(cell if cell == cell else None for cell in cells)))
+            # As text, since NaN hashes by identity and -1.0 hashes like -2.0.
+            return hash((shape, *(repr(cell) if type(cell) is float else cell for cell in cells)))
         return hash((shape, self._items(((None, cell) for cell in cells), depth)))
 
     def _frame(self, frame: Frame, depth: int) -> int:

@@ -99,9 +99,8 @@ def _facts(label: Hashable, data: Any, view: View, variable: str) -> str:
     facts = [column.dtype + (f" holding {column.looks_like}s" if column.looks_like else "")]
     if content := _content(column, sampled=len(data) > EXACT_ROWS):
         facts.append(content)
-    if column.nulls:
-        facts.append("has nulls" if len(data) > EXACT_ROWS else f"{column.nulls} null")
-    return ", ".join(facts)
+    nulls = "; has nulls" if len(data) > EXACT_ROWS else f"; {column.nulls} null"
+    return ", ".join(facts) + (nulls if column.nulls else "")
 
 
 def _content(column: Column, *, sampled: bool) -> str:

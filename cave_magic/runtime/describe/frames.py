@@ -97,7 +97,7 @@ def dtype_text(dtype: object, *, values: bool) -> str:
     """Categories, field names and fill values inside a type are data, so they can be left out."""
     text = re.sub(r"time_unit='\w+', |time_zone=", "", str(dtype)).replace("(None)", "")
     name = re.match(r"[A-Za-z0-9_ ]*", text)[0]  # type: ignore[index]
-    if name.lower() in ("enum", "categorical"):
+    if name.lower() in ("enum", "categorical", "dictionary"):
         return name
     temporal = re.fullmatch(r"(?i)(?:datetime|timestamp|timedelta)\w*[\[(][\w ,=/']+[\])]", text)
     if temporal or (values and len(text) <= 80 and text.isprintable()):

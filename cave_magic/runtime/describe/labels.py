@@ -5,6 +5,7 @@ import re
 from collections import deque
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from itertools import islice
 from types import ModuleType
 from typing import Any
@@ -22,6 +23,18 @@ _STOCK = ("", "count", "proportion", "index", "len", "size", "value", "variable"
 """Labels that the libraries themselves give to results."""
 
 
+@dataclass
+class _Watch:
+    """The namespace as it was before a step."""
+
+    namespace: Mapping[str, object]
+    names: set[str]
+    written: set[str]
+    identities: dict[str, int]
+    headers: dict[str, Any]
+    running: bool = True
+
+
 class Labels:
     """Labels are tracked by their text, so copying or renaming a variable changes nothing.
 
@@ -32,7 +45,9 @@ class Labels:
         self._own: set[str] = set(_STOCK)
         self._withheld: set[str] = set()
         self._withheld_words: set[str] = set()
-        self._withheld_variables: set[str] = set()
+        self._made_variables: dict[str, set[int]] = {}
+        """Names that a step chose, and the objects that steps have bound to them."""
+        self._watch: _Watch | None = None
 
     @contextmanager
     def watching(
@@ -44,40 +59,54 @@ class Labels:
         `literals_in(code)` for a step written under schema privacy, and empty for any other,
         since a model that has seen values may have written them into its code.
         """
-        names = set(names)
-        written = {key for label in literals for key in _keys(label)}
-        identities = {name: id(value) for name, value in namespace.items()}
-        headers = _headers(namespace)
+        self._catch_up()
+        names, written = set(names), _all_keys(literals)
         self._adopt(_labels_in(namespace[name] for name in names if name in namespace))
         self._own |= written
-        self._withheld_variables -= written
+        identities = {name: id(value) for name, value in namespace.items()}
+        self._watch = watch = _Watch(namespace, names, written, identities, _headers(namespace))
         try:
             yield
         finally:
-            self._withheld_variables |= namespace.keys() - identities.keys() - written
-            names |= {
-                name for name, value in namespace.items() if identities.get(name) != id(value)
-            }
-            names |= {
-                name
-                for name, header in _headers(namespace).items()
-                if not _same_header(header, headers.get(name))
-            }
-            made = _labels_in(namespace[name] for name in names if name in namespace) - self._own
-            if made - self._withheld:
-                self._adopt(_all_keys(label for h in headers.values() for label in listed(h)))
-                self._withhold(made - self._own)
+            watch.running = False
+            self._catch_up()
 
     def view(self, privacy: Privacy, *, made_by_step: bool = False) -> View:
         """A step's result was never bound or watched, so it shows only labels known to be safe."""
         if privacy == "values":
             return View(True, lambda label: True)
+        self._catch_up()
         allows = self._own.__contains__ if made_by_step else self._allows
-        return View(False, lambda label: all(map(allows, _keys(label))))
+        return View(
+            False,
+            lambda label: allows(label) if type(label) is str else all(map(allows, _keys(label))),
+        )
 
-    def permits_variable(self, name: str) -> bool:
-        """Whether a variable's name may be sent under schema privacy."""
-        return name not in self._withheld_variables
+    def permits_variable(self, name: str, value: object) -> bool:
+        """Whether schema privacy may send a variable's name. Binding it anew makes it the user's."""
+        self._catch_up()
+        return id(value) not in self._made_variables.get(name, ())
+
+    def _catch_up(self) -> None:
+        """Takes in what the last step made. If that is interrupted, the next look does it."""
+        if (watch := self._watch) is None:
+            return
+        namespace, before = watch.namespace, watch.identities
+        bound = {name for name, value in namespace.items() if before.get(name) != id(value)}
+        for name in bound:
+            if name in watch.written:
+                self._made_variables.pop(name, None)
+            elif name not in before or before[name] in self._made_variables.get(name, ()):
+                self._made_variables.setdefault(name, set()).add(id(namespace[name]))
+        headers = _headers(namespace).items()
+        relabelled = {name for name, new in headers if not _same(new, watch.headers.get(name))}
+        names = (watch.names | bound | relabelled) & namespace.keys()
+        made = _labels_in(namespace[name] for name in names) - self._own
+        if made - self._withheld:
+            self._adopt(_all_keys(label for old in watch.headers.values() for label in listed(old)))
+            self._withhold(made - self._own)
+        if not watch.running:
+            self._watch = None
 
     def _allows(self, key: str) -> bool:
         if key in self._own or not self._withheld:
@@ -89,9 +118,9 @@ class Labels:
         self._own.update(filter(self._allows, keys - self._own))
 
     def _withhold(self, keys: set[str]) -> None:
+        own_words = set(_words(" ".join(self._own)))
+        self._withheld_words |= set(_words(" ".join(keys))) - own_words
         self._withheld |= keys
-        own_words = {word for key in self._own for word in _words(key)}
-        self._withheld_words |= {word for key in keys for word in _words(key)} - own_words
 
 
 def literals_in(code: str) -> set[Hashable]:
@@ -128,7 +157,7 @@ def _headers(namespace: Mapping[str, object]) -> dict[str, Any]:
     return {name: header for name, header in headers.items() if header is not None}
 
 
-def _same_header(new: Any, old: Any) -> bool:
+def _same(new: Any, old: Any) -> bool:
     return new is old or (type(new) is list and type(old) is list and new == old)
 
 
@@ -172,11 +201,8 @@ def _surface(value: Any) -> tuple[Iterable[object], Iterable[object]]:
     if issubclass(cls, ModuleType):
         return (), ()
     is_class = issubclass(cls, type)
-    if is_class and definitions.is_library(value):
+    if definitions.is_library(value) if is_class else definitions.is_opaque(value):
         return (), ()
-    if definitions.is_library(cls) and not is_class:
-        stored = dict(children(value))
-        return stored, stored.values() if cls.__name__ == "SimpleNamespace" else ()
     members = definitions.members(value)
     owner = value if is_class else cls
     makers = [vars(base).get(name) for base in owner.__mro__ for name in ("__init__", "__new__")]

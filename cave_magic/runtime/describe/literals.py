@@ -28,7 +28,7 @@ def count(number: int, noun: str) -> str:
 
 
 def library_of(cls: type) -> str:
-    module = cls.__module__
+    module = getattr(cls, "__module__", None)
     return module.partition(".")[0] if type(module) is str else ""
 
 
@@ -40,6 +40,15 @@ def is_scalar(value: object) -> bool:
     if library == "numpy":
         return is_a(value, "numpy", "generic") and not is_a(value, "numpy", "void")
     return cls.__name__ in _PRINTABLE.get(library, ())
+
+
+def is_dtype(value: object) -> bool:
+    return (
+        is_a(value, "numpy", "dtype")
+        or is_a(value, "pandas.api.extensions", "ExtensionDtype")
+        or is_a(value, "polars.datatypes", "DataType", "DataTypeClass")
+        or is_a(value, "pyarrow", "DataType")
+    )
 
 
 def plain(value: Any) -> Any:
@@ -63,6 +72,10 @@ def literal(value: Any, width: int = 60, *, items: int = 5, depth: int = 2) -> s
     if is_a(value, "numpy", "ndarray") and value.ndim == 1 and depth:
         value = list(value[: items + 1])
         return literal(value, width, items=items, depth=depth)
+    if is_dtype(value):
+        return " ".join(str(value).split())[:200]
+    if issubclass(cls, type):
+        return f"<class {value.__name__!r}>"
     base = container_base(value)
     record = "__dataclass_fields__" in vars(cls) or (base is tuple and tuple_fields(value))
     if base is None and not record:
@@ -75,8 +88,6 @@ def literal(value: Any, width: int = 60, *, items: int = 5, depth: int = 2) -> s
         return f"{literal(key, width, depth=1)}: {text}" if base is dict else text
 
     shown = list(islice(children(value), items + 1))
-    if base in (list, tuple) and len(shown) == 2 and type(shown[0][1]) is str and not record:
-        shown[1] = (shown[0][1], shown[1][1])  # A pair, as from dict.items().
     entries = [entry(*child) for child in shown[: items if depth > 0 else 0]]
     inner = ", ".join([*entries, "..."] if len(shown) > len(entries) else entries)
     if record:

@@ -106,7 +106,7 @@ def _outline(name: str, value: Any, view: View) -> Outline:
         return _class(value, view)
     if any("__next__" in vars(owner) for owner in cls.__mro__):
         return Outline(f"{_title(cls, view)}, an iterator: reading it uses it up")
-    if definitions.is_library(cls) and cls.__name__ != "SimpleNamespace" and not base:
+    if definitions.is_opaque(value):
         return _library_object(value, view)
     head = f"{view.type_name(cls)} instance{definitions.docstring(cls, view)}"
     return Outline(head, lambda: _members(name, value, view))
@@ -240,8 +240,10 @@ def _library_object(value: Any, view: View) -> Outline:
     title = _title(type(value), view)
     if not is_a(value, "sklearn.base", "BaseEstimator"):
         return Outline(title)
-    learnt = {name: item for name, item in vars(value).items() if name.endswith("_")}
-    notes = [f"has {', '.join(n for n in learnt if n[0] != '_' and view.permits(n))}"]
-    if view.values and "feature_names_in_" in learnt:
+    learnt = {name: item for name, item in vars(value).items() if name[0] != "_" == name[-1]}
+    if not learnt or not view.values:
+        return Outline(title + ", fitted" * bool(learnt))
+    notes = [f"has {', '.join(learnt)}"]
+    if "feature_names_in_" in learnt:
         notes.append(f"features {literal(learnt['feature_names_in_'], items=30)}")
-    return Outline(f"{title}, fitted", lambda: only_notes(*notes)) if learnt else Outline(title)
+    return Outline(f"{title}, fitted", lambda: only_notes(*notes))

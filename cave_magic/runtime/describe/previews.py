@@ -1,24 +1,34 @@
 """A step's last expression, as the model sees it."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, ItemsView, Iterator
 from itertools import islice
 from typing import Any
 
 from cave_magic.messages import Privacy, estimate_tokens
 from cave_magic.privacy.names import is_secret_column, looks_secret
-from cave_magic.privacy.peek import container_base, is_a, to_list, tuple_fields
+from cave_magic.privacy.peek import container_base, fields, is_a, to_list, tuple_fields
 from cave_magic.privacy.shapes import REDACTED
 from cave_magic.runtime.describe.briefing import in_full
+from cave_magic.runtime.describe.definitions import is_opaque
 from cave_magic.runtime.describe.fitting import clip
 from cave_magic.runtime.describe.frames import Frame, as_frame
 from cave_magic.runtime.describe.labels import Labels
-from cave_magic.runtime.describe.literals import count, is_scalar, literal, named_literal, plain
+from cave_magic.runtime.describe.literals import (
+    count,
+    is_dtype,
+    is_scalar,
+    literal,
+    named_literal,
+    plain,
+)
 from cave_magic.runtime.describe.objects import custom_describer, outline
 from cave_magic.runtime.describe.view import label_text
 
 _MOST_ROWS = 60
 _MOST_COLUMNS = 30
 _CELL_WIDTH = 80
+_MOST_VIEWED = 1000
+_DICT_VIEWS = (type({}.keys()), type({}.values()), type({}.items()))
 
 
 def preview(value: object, *, privacy: Privacy, labels: Labels, budget: int) -> str:
@@ -48,9 +58,25 @@ def _content(value: Any, budget: int) -> str | None:
         return _largest((_container(value, base, size) for size in (100, 30, 10, 4, 2)), budget)
     if is_a(value, "pandas.api.extensions", "ExtensionArray"):
         return _largest((_sequence(value, size, literal) for size in (100, 30, 10, 2)), budget)
-    if is_a(value, "numpy", "dtype"):
-        return str(value)
-    return None
+    if type(value) in _DICT_VIEWS:
+        items = list(islice(value, _MOST_VIEWED))
+        more = f" and {len(value) - len(items):,} more" if len(value) > len(items) else ""
+        return (
+            f"{_content(dict(items) if isinstance(value, ItemsView) else items, budget - 12)}{more}"
+        )
+    if is_a(value, "pyarrow", "Scalar"):
+        return _cell(value.as_py())
+    if is_dtype(value) or issubclass(type(value), type):
+        return _cell(value)
+    return _result_object(value) if is_opaque(value) else None
+
+
+def _result_object(value: object) -> str | None:
+    """Statistics come back as small objects whose public fields hold the figures."""
+    public = {name: item for name, item in fields(value).items() if name[0] != "_"}
+    if not public or len(public) > 12 or not all(map(is_scalar, public.values())):
+        return None
+    return f"{type(value).__name__} {literal(public, items=12)}"
 
 
 def _largest(attempts: Iterator[str], budget: int) -> str:
@@ -111,7 +137,7 @@ def _container(value: Any, base: Any, size: int) -> str:
         last = list(islice(reversed(dict.items(value)), size // 2 * (length > size)))[::-1]
         ends = [[f"{_cell(key)}: {write(item, key)}" for key, item in end] for end in (first, last)]
         text = "{" + ", ..., ".join(", ".join(end) for end in ends if end) + "}"
-    elif type(value) in (list, tuple) and not (length == 2 and looks_secret(value[0])):
+    elif type(value) in (list, tuple):
         text = _sequence(value, size, write)
         text = f"({text[1:-1]}{',' * (length == 1)})" if base is tuple else text
     else:
@@ -120,11 +146,15 @@ def _container(value: Any, base: Any, size: int) -> str:
 
 
 def _frame_attempts(frame: Frame) -> Iterator[str]:
+    """Rows give way before columns do."""
     if frame.rows <= _MOST_ROWS:
         yield _frame(frame, _MOST_ROWS, _MOST_COLUMNS)
-    for rows, columns in ((20, 4), (10, _MOST_COLUMNS), (4, _MOST_COLUMNS), (4, 10), (2, 4)):
-        if rows < 20 or len(frame.labels()) <= columns:
-            yield _frame(frame, rows, columns)
+    if len(frame.labels()) <= 4:
+        yield _frame(frame, 20, _MOST_COLUMNS)
+    for rows in (10, 6, 4, 2):
+        yield _frame(frame, rows, _MOST_COLUMNS)
+    for columns in (12, 6, 3):
+        yield _frame(frame, 2, columns)
 
 
 def _frame(frame: Frame, rows: int, columns: int) -> str:

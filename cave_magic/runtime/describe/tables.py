@@ -90,7 +90,18 @@ def profile(label: Hashable, column: Any, variable: str = "") -> Column:
     names = (label, variable)
     if typed.kind != "boolean" and any(is_secret_column(name, measured.values) for name in names):
         return replace(typed, nulls=measured.nulls, secret=True)
+    if len(column) > EXACT_ROWS:
+        measured = _with_rare_categories(measured, dtype_of(column))
     return replace(measured, secret=False, looks_like=_looks_like(measured))
+
+
+def _with_rare_categories(column: Column, dtype: Any) -> Column:
+    """A sample can miss a category, but the type knows them all."""
+    declares = is_a(dtype, "pandas", "CategoricalDtype") or is_a(dtype, "polars", "Enum")
+    if not declares or len(dtype.categories) > MOST_VALUES:
+        return column
+    values = tuple(dict.fromkeys([*column.values, *to_list(dtype.categories)]))
+    return replace(column, values=values, distinct=len(values))
 
 
 def _typed(label: Hashable, dtype: object) -> Column:
@@ -134,7 +145,7 @@ def _measure_objects(typed: Column, data: Any) -> Column:
     array = data.to_numpy()
     cells = array[~data.array.isna()].tolist()
     column = replace(typed, nulls=len(array) - len(cells))
-    examples = dict(zip(map(type, cells), cells, strict=True))
+    examples = dict(zip(map(type, reversed(cells)), reversed(cells), strict=True))
     if examples.keys() <= {str} or examples.keys() == {bool}:
         kind: Kind = "boolean" if bool in examples else "text"
         counts = Counter(cells)
@@ -144,7 +155,7 @@ def _measure_objects(typed: Column, data: Any) -> Column:
     column = replace(column, kind="other", dtype=f"object holding {held}")
     if len(examples) == 1 and is_scalar(cells[0]) and type(cells[0]) not in (bytes, complex):
         return replace(column, low=plain(min(cells)), high=plain(max(cells)))
-    return replace(column, values=tuple(map(plain, examples.values()))[:4])
+    return replace(column, values=tuple(map(plain, reversed(examples.values())))[:4])
 
 
 def _measure_polars(typed: Column, data: Any) -> Column:
