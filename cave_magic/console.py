@@ -56,7 +56,7 @@ def cautions(step: Step) -> list[tuple[str, str]]:
         *((f"Outside memory ({kind})", ", ".join(calls)) for kind, calls in sources.items()),
         ("Not known to stay in memory", ", ".join(effects.unknown)),
         ("Cannot be undone", "; ".join(effects.irreversible)),
-        ("Policy", "; ".join(step.verdict.reasons)),
+        ("Denied" if step.verdict.action == "deny" else "Check", " ".join(step.verdict.reasons)),
     ]
     return [(label, visible_code(detail)) for label, detail in found if detail]
 

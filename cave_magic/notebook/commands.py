@@ -74,7 +74,8 @@ def _sent(extension: "Extension", _: str) -> str:
 
 def _fix(extension: "Extension", line: str) -> None:
     arguments, hint = options.parse(line)
-    result = run(extension, f"{extension.agent.fix_question()}\n{hint}".strip(), arguments)
+    question = extension.agent.fix_question(arguments.get("privacy"))
+    result = run(extension, f"{question}\n{hint}".strip(), arguments)
     worked = [step.code for step in result.steps if step.outcome and step.outcome.status == "ok"]
     if worked:
         extension.shell.set_next_input("\n\n".join(code.strip("\n") for code in worked))

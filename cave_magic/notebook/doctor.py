@@ -46,5 +46,5 @@ def _kernel() -> Finding:
         return True, f"Clicks reach a running cell (ipykernel {version('ipykernel')})."
     return False, (
         "Clicks cannot reach a running cell in this kernel, so steps are approved at a prompt."
-        " The panel is known to work on ipykernel 6.31 and 7.3: install one, and restart the kernel."
+        " The panel works on ipykernel 6.31 and 7.3: install one, and restart the kernel."
     )

@@ -111,8 +111,7 @@ def parse(line: str) -> tuple[dict[str, Any], str]:
     while match := _FLAG.match(rest):
         flag, rest = match[1], rest[match.end() :]
         if not (option := BY_FLAG.get(flag)):
-            hint = did_you_mean(flag, BY_FLAG) or " `%cave help` lists the options."
-            raise UsageError(f"Unknown option {flag}.{hint}")
+            raise _unknown(flag)
         value = option.constant
         if value is None:
             given = _VALUE.match(rest)
@@ -127,4 +126,11 @@ def parse(line: str) -> tuple[dict[str, Any], str]:
     for word in rest.split():
         if (flag := word.partition("=")[0]) in BY_FLAG:
             raise UsageError(f"Put {flag} before the question, or the question on the next line.")
+        if re.match(r"(--|[–—])[A-Za-z]", flag):
+            raise _unknown(flag)
     return arguments, rest
+
+
+def _unknown(flag: str) -> UsageError:
+    hint = did_you_mean(flag, BY_FLAG) or " `%cave help` lists the options."
+    return UsageError(f"Unknown option {flag}.{hint}")

@@ -14,7 +14,7 @@ from cave_magic.events import Event, Replied
 from cave_magic.notebook import render
 from cave_magic.notebook.channel import channel_for
 from cave_magic.notebook.prose import has_maths
-from cave_magic.notebook.view import Card, View
+from cave_magic.notebook.view import Card, View, in_one_piece
 from cave_magic.steps import Decision, Step
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class NotebookView(View):
 
     def probe(self) -> bool:
         """Whether the page can show the panel."""
-        self.refresh()
+        in_one_piece(self.refresh)
         return self._live is not None and self._live.wait_for_page(self._in_notebook)
 
     def refresh(self) -> None:
@@ -106,16 +106,19 @@ class NotebookView(View):
         """The answer from the page, or None if the page cannot show the panel."""
         try:
             self._asking = question
-            self.refresh()
+            in_one_piece(self.refresh)
             if self._live and self._live.wait_for_page(self._in_notebook):
                 return self._live.answer(question["id"])
         finally:
             self._asking = None
+        in_one_piece(self._do_without_widget)
+        return None
+
+    def _do_without_widget(self) -> None:
         self._leave_unseen_output()
         if self._display_id:
             self._publish(render.bundle(self.card))
         self._drop_widget()
-        return None
 
     def _show_waiting_card(self) -> None:
         """Without a widget, a download or a retry still shows, in whole per cent."""

@@ -2,13 +2,23 @@
 
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from cave_magic import events
 from cave_magic.console import cautions, effects_line, visible_text
 from cave_magic.messages import Usage
 from cave_magic.notebook import wording
+from cave_magic.runtime.interrupts import held
 from cave_magic.steps import Decision, Step
+
+
+def in_one_piece(draw: Callable[[], None]) -> None:
+    """Draw, and only then raise an interrupt that came meanwhile."""
+    with held() as hold:
+        draw()
+    if hold.pending:
+        raise KeyboardInterrupt
 
 
 @dataclass
@@ -35,7 +45,7 @@ class Card:
         if self.step.outcome:
             lines = [str(change) for change in self.step.outcome.changes]
         elif self.rejection:
-            lines = [f"Your reason: {self.rejection}"]
+            lines = [f"Reason: {self.rejection}"]
         else:
             lines = [] if self.over else [effects_line(self.step)]
         return [visible_text(line) for line in lines if line]

@@ -82,7 +82,7 @@ class Live:
         while True:
             with suppress(queue.Empty):
                 message = self._answers.get(timeout=_POLL_SECONDS)
-                if message.get("id") == question_id:
+                if message.get("id") == question_id or message["action"] == "stop":
                     return message
 
     def close(self) -> None:
@@ -100,6 +100,7 @@ class Live:
                 Live._page_was_silent = False
             case "stop":
                 self._stop()
+                self._answers.put(message)  # A confirmation comes before there is a run to stop.
             case "approve" | "approve_rest" | "reject":
                 self._answers.put(message)
 

@@ -9,10 +9,12 @@
 const FOCUS_KEY = "F8";
 // A second press or click this soon after a decision was meant for the same step.
 const REPEAT_MS = 500;
+// Long enough for a cell that was moved to draw its panel again.
+const ABANDONED_MS = 2000;
 const INDENT = "    ";
 
 const button = (act, label, key, primary = false) =>
-  `<button type="button" data-act="${act}" data-key="${key}" aria-keyshortcuts="${key}"
+  `<button type="button" data-act="${act}" data-key="${key.replace("Escape", "Esc")}" aria-keyshortcuts="${key}"
     class="${primary ? "cave-primary" : ""}">${label}</button>`;
 const HINT = `<span class="cave-hint">${FOCUS_KEY} for keys</span>`;
 
@@ -76,6 +78,12 @@ function chord(event) {
   return [...held.filter(Boolean), event.key.toLowerCase()].join("+");
 }
 
+/** Jupyter keeps its own shortcuts, but for those that edit text or would run the cell again. */
+function isForHost(event) {
+  if (event.target.matches("input, textarea")) return chord(event) === "ctrl+s";
+  return (event.ctrlKey || event.metaKey || event.altKey) && event.key !== "Enter";
+}
+
 function duration(seconds) {
   const whole = Math.floor(seconds);
   return whole < 60 ? `${whole} s` : `${Math.floor(whole / 60)} min ${whole % 60} s`;
@@ -83,9 +91,10 @@ function duration(seconds) {
 
 /** What the panels of one run share, so that the keyboard follows from one card to the next. */
 export function createRun(signal) {
-  const run = { hasKeys: false, stopping: false, decidedId: null, decidedAt: -Infinity };
+  const run = { hasFocus: false, hasKeys: false, stopping: false, decidedId: null, decidedAt: -Infinity };
   const note = (event) => {
-    run.hasKeys = event.type === "keydown" && Boolean(run.root?.contains(event.target));
+    run.hasFocus = Boolean(run.root?.contains(event.target));
+    run.hasKeys = run.hasFocus && event.type === "keydown";
   };
   for (const type of ["keydown", "pointerdown"]) {
     window.addEventListener(type, note, { capture: true, signal });
@@ -100,8 +109,6 @@ export function createPanel(root, send, run) {
   root.tabIndex = -1;
   root.setAttribute("role", "region");
   root.setAttribute("aria-label", "Cave agent");
-  // JupyterLab leaves alone the keys that are pressed in here.
-  root.dataset.lmSuppressShortcuts = "true";
   root.innerHTML = TEMPLATE;
 
   const find = (selector) => root.querySelector(selector);
@@ -116,6 +123,7 @@ export function createPanel(root, send, run) {
   let mode = "busy";
   let receivedAt = performance.now();
   let unedited = "";
+  let cell = null;
 
   const tooSoon = () => performance.now() - run.decidedAt < REPEAT_MS;
   const pending = () => (state.asking?.id === run.decidedId ? null : state.asking);
@@ -207,7 +215,7 @@ export function createPanel(root, send, run) {
     if (name && event.detail < 2) act(name);
   });
   listen(root, "keydown", (event) => {
-    event.stopPropagation();
+    if (!isForHost(event)) event.stopPropagation();
     const pressesButton = chord(event) === "enter" && event.target.matches("button");
     if (event.isComposing || pressesButton) return;
     const name = KEYS[mode][chord(event)];
@@ -221,7 +229,7 @@ export function createPanel(root, send, run) {
 
   function leave() {
     run.hasKeys = false;
-    root.parentElement.closest(".jp-Cell, .cell")?.focus();
+    cell?.focus({ preventScroll: true });
   }
 
   // The panel never takes the focus unasked: what is typed for a cell must not approve a step.
@@ -230,13 +238,14 @@ export function createPanel(root, send, run) {
     event.preventDefault();
     root.scrollIntoView({ block: "nearest" });
     ({ edit: editor, reject: reason }[mode] ?? root).focus();
-    run.hasKeys = true;
+    run.hasFocus = run.hasKeys = true;
   }, true);
 
   const ticker = setInterval(drawStatus, 250);
   const shown = new ResizeObserver(() => {
     if (!root.offsetParent) return;
     shown.disconnect();
+    cell = root.closest(".jp-Cell, .cell");
     if (run.hasKeys) focus();
   });
   shown.observe(root);
@@ -260,6 +269,10 @@ export function createPanel(root, send, run) {
       clearInterval(ticker);
       shown.disconnect();
       listeners.abort();
+      // Focus that goes down with the panel would leave the notebook deaf to its shortcuts.
+      if (run.hasFocus && (document.activeElement === document.body || root.contains(document.activeElement))) {
+        cell?.focus({ preventScroll: true });
+      }
     },
   };
 }
@@ -267,15 +280,39 @@ export function createPanel(root, send, run) {
 export default () => {
   const ended = new AbortController();
   const run = createRun(ended.signal);
+  let views = 0;
+  let timer;
+
+  // With its output cleared, its cell run again or its page closed, a question would wait for ever.
+  function stopIfAsking(model) {
+    const asking = model.get("state").asking;
+    if (asking && asking.id !== run.decidedId && !ended.signal.aborted) model.send({ action: "stop" });
+  }
+
+  function watch(model) {
+    clearTimeout(timer);
+    if (run.root && !views) timer = setTimeout(() => stopIfAsking(model), ABANDONED_MS);
+  }
+
+  let recheck;
   return {
-    initialize: () => () => ended.abort(),
+    initialize({ model }) {
+      recheck = () => watch(model);
+      model.on("change:state", recheck);
+      window.addEventListener("pagehide", () => run.root && stopIfAsking(model), { signal: ended.signal });
+      return () => ended.abort();
+    },
     render({ model, el }) {
       const root = el.appendChild(document.createElement("div"));
       const panel = createPanel(root, (message) => model.send(message), run);
       const update = () => panel.update(model.get("state"));
       model.on("change:state", update);
       update();
+      views += 1;
+      recheck();
       return () => {
+        views -= 1;
+        recheck();
         model.off("change:state", update);
         panel.dispose();
       };
