@@ -27,6 +27,10 @@ class ContextOverflow(ProviderError):
         self.window = window
 
 
+class StoreError(CaveError):
+    """Stored data could not be read or written. It has been left as it was."""
+
+
 class UndoError(CaveError):
     """There is nothing to take back, or doing so would destroy later work."""
 

@@ -29,6 +29,8 @@ class Result:
     steps: tuple[Step, ...] = field(default=(), repr=False)
     usage: Usage = field(default=Usage(), repr=False)
     seconds: float = field(default=0.0, repr=False)
+    replayed: bool = False
+    """It came from approved code on record, with no model call."""
 
     @property
     def computed(self) -> bool:
@@ -43,6 +45,15 @@ class RunStarted:
     model: str
     destination: str
     privacy: Privacy
+    cell_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Replaying:
+    """Approved code runs with no model call. If it no longer holds, a request follows."""
+
+    approved_at: float
+    """Seconds since the epoch."""
 
 
 @dataclass(frozen=True)
@@ -157,6 +168,7 @@ ModelEvent = ReasoningDelta | TextDelta | Retrying | StreamEnded
 
 Event = (
     RunStarted
+    | Replaying
     | Notice
     | Progress
     | RequestSent

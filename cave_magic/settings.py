@@ -56,6 +56,17 @@ class Cave(Configurable):
         None, allow_none=True, min=0, help="Bytes that undo may hold. Default: a quarter of RAM."
     ).tag(config=True)
 
+    journal = Bool(True, help="Keep a journal of every run.").tag(config=True)
+    journal_days = Float(90, min=0, help="How long the journal keeps an entry.").tag(config=True)
+    trace_content = Bool(False, help="Put prompts and code in trace spans.").tag(config=True)
+    approved_file = Unicode(
+        help="A reviewed file of approved code to replay from. Default: CAVE_APPROVED."
+    ).tag(config=True)
+
+    @default("approved_file")
+    def _approved_file_from_environment(self) -> str:
+        return os.environ.get("CAVE_APPROVED", "")
+
     @default("model")
     def _model_from_environment(self) -> str | None:
         return os.environ.get("CAVE_MODEL") or None
