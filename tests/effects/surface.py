@@ -29,7 +29,7 @@ statsmodels.discrete.discrete_model statsmodels.tsa.arima.model statsmodels.tsa.
 statsmodels.tsa.holtwinters statsmodels.iolib.summary pyarrow.lib:Table,ChunkedArray,Array,Scalar"""
 # Methods that their classes make on demand, or that belong to classes with no public name.
 UNLISTED = """hexdigest digest set_visible draw encode properties interactive _asdict _replace
-__len__ __contains__ __getitem__ as_py"""
+__len__ __contains__ __getitem__ as_py nth by_key pairwise point as_hex"""
 
 
 def classes():

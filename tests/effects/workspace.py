@@ -13,6 +13,7 @@ _cell_numbers = count()
 
 SETUP = """
 import math, re, json
+from IPython.display import display
 import numpy as np, pandas as pd, polars as pl
 import matplotlib.pyplot as plt, seaborn as sns
 from sklearn.linear_model import LinearRegression
@@ -57,6 +58,11 @@ class Account:
 
 account = Account()
 """
+
+
+# Each function calls the last one twice, so following them all would take a million calls.
+ENDLESS = "f0 = print\n" + "".join(f"f{n + 1} = lambda: (f{n}(), f{n}())\n" for n in range(20))
+ENDLESS += "f20()"
 
 
 def run_cell(source, namespace):

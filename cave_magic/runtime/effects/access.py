@@ -190,7 +190,7 @@ class Access(State):
         if type(member) is classmethod:
             cls = live.describe(self._live_class(ref), owners)
             return one(live.describe(member.__func__, owners)._replace(receiver=cls))
-        if live.class_name(type(member)).endswith(("_descriptor", "._tuplegetter")):
+        if live.class_name(type(member)).endswith((".member_descriptor", "._tuplegetter")):
             if ref.path == "new" or ref.live is None or ref.kind == "class":
                 return self.stored(ref) | {ref.part("opaque")}
             try:
@@ -198,6 +198,8 @@ class Access(State):
             except AttributeError:
                 return OPAQUE
             return one(live.describe(field, ref.same))
+        if path.endswith(".__dict__") and type(member) is types.GetSetDescriptorType:
+            return one(ref.part("opaque"))
         found = live.describe(member, owners)
         if found.kind == "function":
             return one(found if ref.kind == "class" else found._replace(receiver=ref))
@@ -309,7 +311,7 @@ class Access(State):
     def _cells(self, ref: Ref) -> Value:
         """The objects that may sit in a frame's cells. Frames put into it gave only their data."""
         held = self.closure(self.contents(ref))
-        return frozenset(r for r in held if r.kind not in (*FRAMES, "array", *IMMUTABLE))
+        return frozenset(r for r in held if r.kind not in (*FRAMES, "array", "named", *IMMUTABLE))
 
     def item(self, value: Value, key: Value, node: ast.AST) -> Value:
         self.spend(len(value))

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 
 from cave_magic.runtime.effects.findings import Findings, Use
 from cave_magic.runtime.effects.statements import Statements
-from cave_magic.runtime.effects.values import TooComplex
 from cave_magic.steps import Effects
 
 
@@ -21,7 +20,10 @@ def examine(
     findings = Findings(namespace, vouches)
     try:
         Statements(findings).step(tree)
-    except (TooComplex, RecursionError):
+    except Exception:
+        # Too long, too deep, or an object that cannot be looked at: assume the worst.
+        names = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
+        findings.bound |= {name.id for name in names if not isinstance(name.ctx, ast.Load)}
         findings.vouched, findings.within, findings.complete = False, "", False
         findings.dynamic("code that is too involved to follow", None)
     return findings

@@ -6,6 +6,7 @@ import types
 from cave_magic.runtime.effects import catalogue, live
 from cave_magic.runtime.effects.findings import Findings, Use
 from cave_magic.runtime.effects.library import Library
+from cave_magic.runtime.effects.state import KEYS
 from cave_magic.runtime.effects.values import (
     FRAMES,
     IMMUTABLE,
@@ -75,12 +76,14 @@ class Calls(Library):
             return self.call(methods, arguments, node)
         if ref.path == "partial" or (ref.live and type(ref.live.target).__name__ == "partial"):
             return self._partial(ref, arguments, node)
+        if ref.path == "decorator":
+            return arguments.get(0)
         if ref.kind in ("object", "figure", "array", *IMMUTABLE):
-            # A colour map, a polynomial, a vectorised function or a decorator.
+            # A colour map, a polynomial, a vectorised function or a named tuple's class.
             returned = self.hand_over(ref, "__call__", arguments, node)
-            functions = frozenset(r for r in arguments.values if r.kind in ("function", "class"))
             data = frozenset(r for r in arguments.values if r.kind not in (*FRAMES, "array"))
-            return functions or returned | self.elements(data, node) | {Ref("object")}
+            made = self.new("object", node, arguments.values)
+            return returned | self.elements(data, node) | {made}
         return self._unknown_call("", one(ref), arguments, node)
 
     def _unknown_call(self, path: str, held: Value, arguments: Arguments, node: ast.AST) -> Value:
@@ -116,7 +119,7 @@ class Calls(Library):
         cls = _CLASSES.get(owner.rpartition(".")[2]) if known else None
         if cls and not name.startswith(_CONSTRUCTORS):
             receivers = (r if r.boxes else r._replace(kind=cls) for r in arguments.get(0, "self"))
-            methods = self.attribute(frozenset(receivers), name, node)
+            methods = only_methods(self.attribute(frozenset(receivers), name, node), name)
             own = frozenset(method for method in methods if method.kind != "function")
             return self.call(own, arguments.rest(), node) or NONE
         if path.startswith(("duckdb.", "polars.sql", "polars.SQLContext")) and name in _RUNS_SQL:
@@ -133,7 +136,7 @@ class Calls(Library):
         if kind or not known:
             receiver = one(ref.receiver) if ref.receiver else NOTHING
             if ref.receiver and ref.receiver.kind == "foreign":
-                self.special(receiver, (), node)
+                self.special(receiver, (), node)  # A file or cursor is used up by its methods.
             return self._unknown_call(path, receiver, arguments, node)
         if path == "functools.partial" and not arguments.spread:
             made = self.row(node, arguments.positional)._replace(kind="function", path="partial")
@@ -147,9 +150,9 @@ class Calls(Library):
             )
             if name == "methodcaller" or any(acts):
                 self.found.dynamic(node)
-        if name in ("wraps", "namedtuple", "dataclass", "field", "lru_cache", "cache"):
+        if name in ("wraps", "dataclass", "lru_cache", "cache", "contextmanager", "total_ordering"):
             kept = frozenset(r for r in arguments.values if r.kind in ("function", "class"))
-            return kept if kept and name not in ("wraps", "field") else one(Ref("object"))
+            return kept if kept and name != "wraps" else one(Ref("object", path="decorator"))
         return self.library_function(path, arguments, node)
 
     def _builtin_call(self, name: str, arguments: Arguments, node: ast.AST) -> Value:
@@ -279,8 +282,21 @@ class Calls(Library):
             names[spec.vararg.arg] = one(self.new("container", spec.vararg, extra))
         if spec.kwarg:
             extra = union(v for key, v in arguments.keywords.items() if key not in names)
-            names[spec.kwarg.arg] = one(self.new("container", spec.kwarg, extra))
+            made = self.new("container", spec.kwarg, extra)._replace(path="dict")
+            keys = (Ref("scalar", const=key) for key in arguments.keywords if key not in names)
+            self.put(made, frozenset(keys), KEYS)
+            if arguments.open_keywords:
+                self.put(made, SCALAR, KEYS)
+                self.put(made, arguments.spread)
+            names[spec.kwarg.arg] = one(made)
         return names
+
+
+def only_methods(attribute: Value, name: str) -> Value:
+    """An attribute that is being called, without the data that its owner happens to hold."""
+    methods = frozenset(ref for ref in attribute if ref.receiver and ref.path == name)
+    code = frozenset(ref for ref in attribute if ref.kind in ("function", "named", "class"))
+    return methods | code if methods else attribute
 
 
 def _defaults(function: types.FunctionType) -> list[tuple[str, object]]:

@@ -79,7 +79,9 @@ _OUTSIDE = _table(
     matplotlib.font_manager matplotlib.ft2font matplotlib.dviread matplotlib.cbook
     pyarrow.parquet pyarrow.csv pyarrow.json pyarrow.feather pyarrow.orc pyarrow.dataset
     pyarrow._dataset pyarrow._dataset_parquet pyarrow._fs pyarrow._parquet pyarrow._csv
-    numpy.testing.tempdir numpy.testing.temppath pyarrow.fs pyarrow.ipc plotly.io plotly.offline PIL.Image.open dateutil.zoneinfo""",
+    numpy.testing.tempdir numpy.testing.temppath pyarrow.fs pyarrow.ipc
+    plotly.io plotly.offline PIL.Image.open dateutil.zoneinfo
+    dateutil.tz.tzfile dateutil.tz.tzical base64.main json.tool""",
     network="""socket ssl http urllib urllib3 requests httpx aiohttp ftplib smtplib imaplib poplib
     telnetlib xmlrpc socketserver webbrowser paramiko boto3 botocore s3fs gcsfs websockets
     huggingface_hub yfinance pandas_datareader openai anthropic scipy.datasets
@@ -88,7 +90,7 @@ _OUTSIDE = _table(
     shell="""subprocess pty pexpect os.system os.popen os.startfile os.posix_spawn os.execv os.execl
     os.execvp os.execlp os.spawnl os.spawnv asyncio.create_subprocess_shell
     asyncio.create_subprocess_exec asyncio.subprocess numpy.f2py numpy.distutils
-    matplotlib.texmanager""",
+    matplotlib.texmanager matplotlib.testing matplotlib.sphinxext""",
     install="pip ensurepip venv setuptools micropip piplite",
     database="""sqlite3 duckdb sqlalchemy psycopg psycopg2 pymysql pyodbc pymongo redis snowflake
     adbc_driver_manager ibis pyspark polars.sql polars.SQLContext""",
@@ -99,11 +101,11 @@ _OUTSIDE = _table(
     traceback.walk_stack IPython.get_ipython IPython.core.getipython IPython.core.interactiveshell
     IPython.terminal ipykernel types.FunctionType types.LambdaType types.CodeType
     numpy.testing.runstring numpy.testing.rundocs numpy.testing.measure numpy.testing.extbuild
-    pandas.core.computation.scope pandas.compat.pickle_compat sklearn.externals
+    pandas.core.computation.expr pandas.core.computation.scope pandas.compat.pickle_compat sklearn.externals
     typing.get_type_hints numpy.ctypeslib polars.plugins cave_magic pickle.loads""",
     process="""sys signal threading multiprocessing concurrent atexit resource getpass os.environ
     os.environb os.getenv os.putenv os.unsetenv os.chdir os.kill os.killpg os.fork os._exit
-    os.abort os._Environ contextlib.chdir builtins.input""",
+    os.abort os._Environ contextlib.chdir builtins.input time.clock_settime""",
 )
 
 # The last part of a name: of a function in a data library, or of any method.
@@ -116,9 +118,13 @@ _OUTSIDE_NAMES = _table(
     get_configdir dump_svmlight_file tarfile_extractall check_memory memory_map create_memory_map
     OSFile MemoryMappedFile input_stream output_stream PartitionBy delete_iceberg save_to_file
     from_custom_template unlink rmdir mkdir touch chmod lchmod symlink_to hardlink_to iterdir glob
-    rglob extractall show_graph deserialize to_image grab_frame saving to_disk""",
-    network="get_dataset_names get_rdataset webuse urlopen remote serve open_editor",
-    shell="to_html5_video to_jshtml test",
+    rglob extractall show_graph deserialize to_image grab_frame saving to_disk thumbnail csv2st
+    RecordBatchFileReader RecordBatchFileWriter RecordBatchStreamReader RecordBatchStreamWriter
+    create_library_symlinks parse_lutkepohl_data""",
+    network="""get_dataset_names get_rdataset webuse urlopen remote serve open_editor dogplot webdoc
+    download_tzdata_on_windows find_free_port""",
+    shell="""to_html5_video to_jshtml test PytestTester display_dot_graph run_spec
+    x13_arima_analysis x13_arima_select_order""",
     database="""to_sql read_sql read_sql_query read_sql_table read_database read_database_uri
     scan_database write_database to_gbq read_gbq execute executemany executescript commit rollback
     cursor""",
@@ -205,7 +211,8 @@ MAKES_NUMBER = words("mean median std var quantile count nunique")
 TAKES_METHOD_NAMES = words("agg aggregate apply transform pivot_table crosstab")
 
 FUNCTION_TYPES = words(
-    "builtins.function builtins.builtin_function_or_method numpy.ufunc numpy._ArrayFunctionDispatcher"
+    """builtins.function builtins.builtin_function_or_method numpy.ufunc
+    numpy._ArrayFunctionDispatcher"""
 )
 _KIND_OF_CLASS: dict[Kind, str] = {
     "number": "builtins.int builtins.float builtins.complex numpy.number numpy.bool",

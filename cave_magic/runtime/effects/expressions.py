@@ -4,9 +4,9 @@ import ast
 from itertools import product
 
 from cave_magic.runtime.effects import live
-from cave_magic.runtime.effects.calls import Calls
+from cave_magic.runtime.effects.calls import Calls, only_methods
 from cave_magic.runtime.effects.findings import Use
-from cave_magic.runtime.effects.library import OPERATORS, PRINTING
+from cave_magic.runtime.effects.handover import OPERATORS, PRINTING
 from cave_magic.runtime.effects.state import KEYS
 from cave_magic.runtime.effects.values import (
     FRAMES,
@@ -76,7 +76,10 @@ class Expressions(Calls):
                 value = self._children(node)
                 self.special(self.closure(value), PRINTING, node)
                 # No number can turn a query or a formula into other code.
-                return frozenset(Ref("scalar", const="0") if r in NUMBER else r for r in value)
+                numbers = {
+                    r for r in value if r in NUMBER or (r.path == "statistic" and not r.receiver)
+                }
+                return value - numbers | {Ref("scalar", const="0") for _ in numbers}
             case ast.Lambda():
                 return one(self.define(node))
             case ast.NamedExpr(target=target, value=inner):
@@ -166,12 +169,7 @@ class Expressions(Calls):
                         return self.magic(name, self._arguments(node), node)
         callee = self.evaluate(node.func)
         if isinstance(node.func, ast.Attribute):
-            # What a library's object holds is not its method.
-            methods = frozenset(
-                ref for ref in callee if ref.receiver and ref.path == node.func.attr
-            )
-            code = frozenset(ref for ref in callee if ref.kind in ("function", "named", "class"))
-            callee = methods | code if methods else callee
+            callee = only_methods(callee, node.func.attr)
         return self.call(callee, self._arguments(node), node) or OPAQUE
 
     def _arguments(self, node: ast.Call) -> Arguments:
@@ -187,8 +185,9 @@ class Expressions(Calls):
             if keyword.arg:
                 arguments.keywords[keyword.arg] = value or OPAQUE
                 continue
-            held = self.elements(value, node)
-            keys = texts(union(self._keys(ref) for ref in value))
+            held = self.item(value, OPAQUE, node)
+            known = union(self._keys(ref) for ref in value)
+            keys = texts(known) if known else []
             if keys is None:
                 arguments.spread |= held
                 arguments.open_keywords = True

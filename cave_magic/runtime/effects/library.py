@@ -4,9 +4,8 @@ import ast
 import re
 
 from cave_magic.runtime.effects import catalogue, live
-from cave_magic.runtime.effects.access import ITERATION
 from cave_magic.runtime.effects.catalogue import words
-from cave_magic.runtime.effects.embedded import Embedded
+from cave_magic.runtime.effects.handover import KEEPS_ARGUMENTS, SCALARS, Handover
 from cave_magic.runtime.effects.state import KEYS
 from cave_magic.runtime.effects.values import (
     FALSE,
@@ -27,20 +26,6 @@ from cave_magic.runtime.effects.values import (
 )
 from cave_magic.steps import OutsideKind
 
-_ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift"
-OPERATORS = tuple(
-    f"__{side}{name}__" for name in _ARITHMETIC.split() for side in ("", "r")
-) + tuple(
-    f"__{name}__" for name in words("eq ne lt le gt ge neg pos invert contains bool len hash index")
-)
-PRINTING = ("__repr__", "__str__", "__format__", "_repr_html_", "_repr_mimebundle_")
-_CONVERSIONS = ("__float__", "__int__", "__abs__", "__round__", "__array__", "__fspath__")
-_COPYING = ("__copy__", "__deepcopy__", "__getstate__", "__reduce__", "__getattr__")
-_PROTOCOLS = OPERATORS + PRINTING + ITERATION + _CONVERSIONS + _COPYING
-_DUCK_TYPED = ("__call__", "fit", "transform", "fit_transform", "predict", "score", "write", "read")
-
-_KEEPS_ARGUMENTS = words("append appendleft insert add setdefault get")
-_SCALARS = words("str repr format chr bin hex ascii bytes bool any all hash dumps print")
 _NUMBERS = words("int float range ord")
 _COLLECTIONS = words(
     """list tuple set frozenset sorted reversed iter filter deque islice cycle takewhile dropwhile
@@ -66,7 +51,7 @@ _OUT_POSITIONS = {
 }
 
 
-class Library(Embedded):
+class Library(Handover):
     def library_function(self, path: str, arguments: Arguments, node: ast.AST) -> Value:
         package, name = path.partition(".")[0], path.rpartition(".")[2]
         if path.startswith("pandas.") and name == "eval":
@@ -97,6 +82,8 @@ class Library(Embedded):
                 self.found.irreversible[f"changes a setting of {path.partition('.')[0]}"] = None
         elif ".style." in path and any("/" in text or ".mplstyle" in text for text in given):
             self.found.flag("network" if "://" in given[0] else "files", node)
+        elif name == "bmat" and texts(arguments.get(0, "obj")):
+            self.found.dynamic(node)
         elif name == "export_graphviz" and not arguments.get(1) <= NONE:
             self.found.flag("files", node)
         elif path == "IPython.display.Markdown":
@@ -135,7 +122,7 @@ class Library(Embedded):
         given, site = arguments.values, (node, name)
         if name in _NUMBERS or package in ("math", "statistics"):
             return NUMBER
-        if name in _SCALARS or package in ("re", "datetime", "time", "textwrap", "calendar"):
+        if name in SCALARS or package in ("re", "datetime", "time", "textwrap", "calendar"):
             return SCALAR
         if name == "deepcopy":
             kept = (r for r in self.closure(given) if r.kind in ("function", "named", "path"))
@@ -182,7 +169,7 @@ class Library(Embedded):
             return self.unknown(
                 "", one(ref) | self.hand_over(ref, name, arguments, node) | arguments.values, node
             )
-        if name in ("query", "eval") and ref.kind != "object":
+        if name in ("query", "eval") and ref.kind != "object" and not _is_polars_eval(node):
             self.query(ref, arguments, node)
         elif name == "from_formula":
             self.formula(arguments, node)
@@ -252,9 +239,11 @@ class Library(Embedded):
         if changes:
             self.change(ref)
             given = arguments.values if name in catalogue.MUTATORS else NOTHING
-            whole = name in _KEEPS_ARGUMENTS or ref.kind in FRAMES
+            whole = name in KEEPS_ARGUMENTS or ref.kind in FRAMES
             inner = NOTHING if whole else self.elements(given, node)
             self.put(ref, given | inner if name != "extend" else inner)
+            if name in ("update", "setdefault", "__setitem__", "__init__"):
+                self.put(ref, SCALAR, KEYS)
 
     def _fit(self, ref: Ref) -> None:
         """Fitting changes an estimator and those in it."""
@@ -318,6 +307,8 @@ class Library(Embedded):
         made = self.merged("table" if is_table else "frame", sources, copied=copied)
         made = made._replace(boxes=made.boxes | {node})
         self.put(Ref("frame", boxes=frozenset((node,))), returned)
+        if name in catalogue.MAKES_NUMBER:
+            return one(made._replace(path="statistic"))
         if name in ("unique", "to_arrow"):
             return one(made.derived("array", copied=True))
         if name in catalogue.REDUCERS and not is_table and ref.kind == "frame":
@@ -326,147 +317,13 @@ class Library(Embedded):
         returns_itself = in_place != FALSE or (name in catalogue.FRAME_MUTATORS and name != "pop")
         return one(made._replace(same=ref.same) if returns_itself else made)
 
-    def hand_over(
-        self, ref: Ref | None, name: str, arguments: Arguments, node: ast.AST, path: str = ""
-    ) -> Value:
-        """What a library may do with its arguments. Returns what their callbacks return."""
-        if ref and ref.kind == "container" and name in _KEEPS_ARGUMENTS:
-            return NOTHING
-        self._keywords(ref, arguments, node)
-        if name in catalogue.TAKES_METHOD_NAMES and (ref is None or ref.kind != "object"):
-            self._methods_by_name(ref, name, arguments, node)
-        held = self.closure(arguments.values | ({ref} if ref and ref.kind == "object" else NOTHING))
-        standard = bool(path) and path.partition(".")[0] not in catalogue.DATA_LIBRARIES
-        self.special(held, _PROTOCOLS if standard else _PROTOCOLS + _DUCK_TYPED, node)
-        for part in held:
-            if part.kind == "stateful" and name not in _SCALARS:
-                self.change(part)
-            elif part.kind == "object" and _skips_copy(part):
-                self.overwrite(arguments.values - {part})
-        callbacks = frozenset(part for part in held if self._is_callback(part, standard))
-        callbacks -= self.calling_back
-        if not callbacks or name in _SCALARS - {"dumps"}:
-            return NOTHING
-        data = arguments.values - callbacks
-        passed = self._passed_to_callbacks(ref, name, data, arguments, node)
-        forwarded = {
-            key: value for key, value in arguments.keywords.items() if not value & callbacks
-        }
-        if name not in ("pipe", "apply", "agg", "aggregate", "transform", "map"):
-            forwarded = {}
-        first = [one(ref)] if ref and name == "pipe" else []
-        given = Arguments(first, forwarded, passed or SCALAR, arguments.open_keywords)
-        self.calling_back |= callbacks
-        with self.unvouched():
-            returned = self.call(callbacks, given, node)
-        self.calling_back -= callbacks
-        return returned
 
-    def _is_callback(self, ref: Ref, standard: bool) -> bool:
-        if ref.kind in ("function", "class"):
+def _is_polars_eval(node: ast.AST) -> bool:
+    """`list.eval` in Polars takes an expression object, not text."""
+    match node:
+        case ast.Call(func=ast.Attribute(value=ast.Attribute(attr="list" | "arr"), attr="eval")):
             return True
-        if ref.kind == "instance":
-            return standard and bool(self.members(ref, "__call__", ast.Pass()))
-        if ref.kind == "named":
-            return not ref.path.startswith(("sys.std", "builtins.object", "builtins.type"))
-        if ref.receiver is None:
-            return False
-        receiver, name = ref.receiver, ref.path
-        if receiver.kind == "path":
-            return name not in words("name stem suffix suffixes parent parents parts")
-        if receiver.live and receiver.kind == "table":
-            if live.column_is_plain(receiver.live.target, name) is not None:
-                return False
-        changes = name in catalogue.MUTATORS or name in ("fit", "partial_fit", "eval", "query")
-        return changes or receiver.kind == "stream" or bool(catalogue.method_kind(name))
-
-    def _passed_to_callbacks(
-        self, ref: Ref | None, name: str, data: Value, arguments: Arguments, node: ast.AST
-    ) -> Value:
-        data = frozenset(part for part in data if part.kind not in IMMUTABLE) or SCALAR
-        if ref is None:
-            return self.elements(data, node) | {r for r in data if r.kind != "container"}
-        if name == "pipe":
-            return data
-        extra = data | self.elements(frozenset(r for r in data if r.path == "tuple"), node)
-        if ref.kind not in FRAMES:
-            return extra | self.elements(one(ref) | data, node)
-        if "raw" in arguments.keywords:
-            return extra | {ref.view()}
-        whole = ref.derived(ref.kind)._replace(same=ref.same if name == "apply" else frozenset())
-        if name in ("assign", "filter", "where", "mask"):
-            return one(whole)
-        return extra | {whole} | self.elements(one(ref), node)
-
-    def _keywords(self, ref: Ref | None, arguments: Arguments, node: ast.AST) -> None:
-        for key, value in arguments.keywords.items():
-            if self._holds_any_keyword(node) and key not in ("buf", "copy"):
-                continue
-            if key in ("out", "output"):
-                self.overwrite(self.closure(value))
-            elif key in catalogue.FILE_KEYWORDS:
-                if not all(
-                    r.kind == "buffer" or r.path.startswith("sys.std") for r in value - NONE
-                ):
-                    self.found.flag("files", node)
-            elif (key.startswith("overwrite_") and value != FALSE) or (
-                key.lower() in ("copy", "copy_x") and value != TRUE
-            ):
-                self.overwrite(union(arguments.positional) | ({ref} if ref else NOTHING))
-                self._uncopied(node)
-            elif key == "inplace" and ref is None and value != FALSE:
-                self.overwrite(arguments.values)
-            elif key == "backend" and texts(value) not in (["matplotlib"], ["plotly"]):
-                self.found.flag(None, node)
-
-    def _uncopied(self, node: ast.AST) -> None:
-        """Mark what is made here, such as a scaler, as one that writes into its input."""
-        self.put(Ref("object", boxes=frozenset((node,))), one(Ref("object", const="no copy")))
-
-    def _holds_any_keyword(self, node: ast.AST) -> bool:
-        """Whether keywords name the caller's own columns or keys, as in `assign(file=...)`."""
-        callee = node.func if isinstance(node, ast.Call) else None
-        name = getattr(callee, "attr", getattr(callee, "id", ""))
-        return name in ("assign", "agg", "with_columns", "select", "dict", "format", "update")
-
-    def _methods_by_name(
-        self, ref: Ref | None, name: str, arguments: Arguments, node: ast.AST
-    ) -> None:
-        """pandas calls any method that it is given the name of, as in `df.agg("to_csv")`."""
-        by_position = name not in ("pivot_table", "crosstab")
-        named = arguments.get(0 if by_position else 9, "func", "aggfunc")
-        if by_position and not named:
-            rows = union(arguments.keywords.values())
-            named = union(self.stored(row, 1) for row in rows if row.path == "tuple")
-        computed = any(r.kind == "scalar" and r.const is None for r in named - NONE)
-        if computed and (len(arguments.positional) > 1 or arguments.keywords):
-            self.unknown("", arguments.values | ({ref} if ref else NOTHING), node)
-        keys = union(self.stored(part, KEYS) for part in named)
-        for part in self.closure(named) - keys:
-            if not isinstance(method := part.const, str):
-                continue
-            if (
-                method in catalogue.known_methods()
-                or catalogue.method_kind(method)
-                or "__" in method
-            ):
-                # The second positional argument is the axis.
-                given = Arguments(arguments.positional[2:], dict(arguments.keywords))
-                given.keywords.pop("func", None)
-                given.keywords.pop("aggfunc", None)
-                if catalogue.method_kind(method):
-                    given.spread = SCALAR
-                if method not in catalogue.TAKES_METHOD_NAMES:
-                    self.library_method(ref or Ref("frame"), method, given, node)
-                else:
-                    self.found.dynamic(node)
-
-
-def _skips_copy(ref: Ref) -> bool:
-    fields = live.attributes(ref.live.target) if ref.live else {}
-    return ref.const == "no copy" or any(
-        fields.get(k) is False for k in ("copy", "copy_X", "copy_x")
-    )
+    return False
 
 
 def _copy_of(ref: Ref, site: ast.AST) -> Ref:

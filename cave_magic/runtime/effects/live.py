@@ -26,6 +26,7 @@ from cave_magic.runtime.effects.values import (
 MISSING = object()
 SAMPLE = 24
 _LONGEST_TEXT = 10_000
+_SHARED_GENERATORS = {"random": "random._inst", "numpy.random": "numpy.random.mtrand._rand"}
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
@@ -70,7 +71,8 @@ def dotted_name(target: Any) -> str:
     if is_a(target, types.MethodDescriptorType, types.WrapperDescriptorType):
         return f"{class_name(target.__objclass__)}.{target.__name__}"
     if class_name(type(target)) in catalogue.FUNCTION_TYPES or _is_cython(target):
-        module = getattr(target, "__module__", None) or class_name(type(target)).split(".")[0]
+        package = class_name(type(target)).partition(".")[0]
+        module = getattr(target, "__module__", None) or ("numpy" if package == "numpy" else "?")
         return catalogue.public(f"{module}.{getattr(target, '__qualname__', target.__name__)}")
     return ""
 
@@ -97,9 +99,8 @@ def _is_installed(filename: str) -> bool:
 def is_users(target: Any) -> bool:
     """Whether a function or class is the user's own, and not an installed library's."""
     if is_a(target, types.FunctionType):
-        return not _is_installed(target.__code__.co_filename) and not (
-            target.__code__.co_filename == "<string>" and catalogue.is_known(dotted_name(target))
-        )
+        module = target.__globals__.get("__name__") or "__main__"
+        return not (_is_installed(target.__code__.co_filename) or catalogue.is_known(module))
     if not is_a(target, type):
         return False
     module = str(vars(type)["__module__"].__get__(target))
@@ -125,6 +126,9 @@ def describe(target: Any, owners: Names) -> Ref:
     live, boxes = Live(target), frozenset[object]((id(target),))
     if cls is types.MethodType or cls is types.BuiltinMethodType:
         holder = target.__self__
+        for module, generator in _SHARED_GENERATORS.items():
+            if holder is resolve(generator):
+                return Ref("named", live=live, path=f"{module}.{target.__name__}")
         if holder is not None and not is_a(holder, types.ModuleType):
             receiver = describe(holder, owners)
             if cls is types.MethodType and is_users(target.__func__):
@@ -138,6 +142,8 @@ def describe(target: Any, owners: Names) -> Ref:
     kind = _kind(target)
     if kind in ("number", "scalar"):
         return Ref(kind)
+    if kind == "array" and target.dtype == object and _holds_only_axes(target):
+        return Ref("figure")
     if kind == "figure":
         return Ref(kind, live=live)
     if kind == "array" and _is_mapped(target):
@@ -161,6 +167,11 @@ def _kind(target: object) -> Kind:
     if not catalogue.is_known(name) or catalogue.outside_kind(name):
         return "foreign"
     return "figure" if name.startswith(("matplotlib.", "seaborn.", "mpl_toolkits.")) else "object"
+
+
+def _holds_only_axes(array: Any) -> bool:
+    cells, _ = sample(array)
+    return bool(cells) and all(_kind(cell) == "figure" for cell in cells)
 
 
 def _is_mapped(array: Any) -> bool:

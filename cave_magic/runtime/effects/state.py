@@ -1,7 +1,7 @@
 """The state of the analysis: what names are bound to, and what containers hold.
 
 The analysis runs a step on stand-in values. Each layer adds one job to the one below it: state,
-access, library calls, calls, expressions, statements.
+access, embedded code, handover, library, calls, expressions, statements.
 """
 
 import ast
@@ -30,7 +30,7 @@ from cave_magic.runtime.effects.values import (
     union,
 )
 
-_BUDGET = 200_000
+_BUDGET = 50_000
 _MOST_HELD = 200
 _SHELL_BUILTINS = {
     "display": "IPython.display.display",

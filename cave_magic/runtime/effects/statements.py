@@ -7,7 +7,7 @@ from collections.abc import Callable
 from cave_magic.runtime.effects import catalogue, live
 from cave_magic.runtime.effects.expressions import Expressions
 from cave_magic.runtime.effects.findings import Use
-from cave_magic.runtime.effects.library import PRINTING
+from cave_magic.runtime.effects.handover import PRINTING
 from cave_magic.runtime.effects.values import (
     IMMUTABLE,
     NOTHING,
@@ -33,7 +33,12 @@ _METHOD_KINDS = ("property", "staticmethod", "classmethod")
 class Statements(Expressions):
     def step(self, tree: ast.Module) -> None:
         self._loaded = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-        self.run(tree.body)
+        for position, statement in enumerate(tree.body):
+            self._statement(statement)
+            # A generator looks its names up when it is read, which may be after they have changed.
+            for earlier in tree.body[:position]:
+                if isinstance(earlier, ast.Assign) and isinstance(earlier.value, ast.GeneratorExp):
+                    self.evaluate(earlier.value)
         # What the step defines and does not call may still be called by a library, or later.
         read: set[ast.AST] = set()
         while self.uncalled:
