@@ -12,7 +12,6 @@ from collections.abc import Callable
 from itertools import pairwise, product
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 from rich.console import Console
 from rich.progress import track
@@ -115,12 +114,12 @@ def main() -> None:
 
     from tokenizers import Tokenizer
 
-    tokenizer: Any = Tokenizer.from_pretrained("openai-community/gpt2")
+    tokenizer = Tokenizer.from_pretrained("openai-community/gpt2").compile()
     runs: dict[str, list[Figures]] = {system: [] for system in options.systems}
     # In turns, so that a busy spell falls on all alike.
     turns = list(product(range(options.repeats), runs))
     for _, system in track(turns, "Measuring", console=Console(stderr=True)):
-        runs[system].append(measure(system, lambda text: len(tokenizer.encode(text))))
+        runs[system].append(measure(system, lambda text: len(tokenizer.encode(text).ids)))
     print(report(runs))
 
 
