@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from errno import EDQUOT, EFBIG, EIO, ENOSPC
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -94,8 +95,11 @@ class Database:
             with closing(self._open("mode=ro&immutable=1")) as frozen:
                 return attempt(frozen)
 
-    def scrub(self) -> None:
-        """Empty the write-ahead log, which still holds the old text of deleted rows."""
+    def scrub(self, *, rebuild: bool = False) -> None:
+        """Empty the write-ahead log, which still holds the old text of deleted rows.
+
+        `rebuild` is slower, and also clears what SQLite left behind when it moved rows.
+        """
 
         def truncate(connection: sqlite3.Connection) -> None:
             if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
@@ -105,6 +109,8 @@ class Database:
 
         with self._explained("clear deleted text from"):
             if connection := self._connect():
+                if rebuild:
+                    self._patiently(lambda: connection.execute("VACUUM"))
                 self._patiently(lambda: truncate(connection))
 
     def close(self) -> None:
@@ -206,8 +212,6 @@ def _code(error: Exception) -> int:
 
 def _cause(error: Exception) -> tuple[str, str]:
     if isinstance(error, OSError):
-        from errno import EDQUOT, EFBIG, EIO, ENOSPC
-
         return _FULL if error.errno in (EDQUOT, EFBIG, EIO, ENOSPC) else _FORBIDDEN
     return _CAUSES.get(_code(error), ("SQLite turned it down", _DAMAGED[1]))
 

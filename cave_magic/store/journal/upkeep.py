@@ -1,0 +1,51 @@
+"""The two ways in which text leaves the journal: it expires, or it is erased."""
+
+import json
+import re
+from itertools import takewhile
+from sqlite3 import Connection
+
+from cave_magic.store.journal import requests
+from cave_magic.store.journal.bodies import plain
+from cave_magic.store.journal.chain import Chain, encode, select
+
+ERASED = "[erased]"
+_BATCH = 2_000
+
+
+def expire(connection: Connection, chain: Chain, cutoff: float) -> bool:
+    """Remove a batch of the entries up to `cutoff`, in milliseconds. True if there were any."""
+    oldest = select(connection, "ORDER BY id LIMIT ?", _BATCH)
+    expired = list(takewhile(lambda row: row.time <= cutoff, list(oldest)))
+    # Backdating an entry must not get it, and the evidence, removed.
+    last = next((row for row in reversed(expired) if chain.intact(connection, row)), None)
+    if last is None:
+        return False
+    orphans = select(connection, "WHERE base > 0 AND base <= ?1 AND +id > ?1", last.id)
+    for row in list(orphans):
+        rows = requests.lineage(connection, row)
+        whole = row._replace(base=0, body=encode(requests.combine(rows, {})))
+        chain.rewrite(connection, whole, vouch=all(chain.intact(connection, each) for each in rows))
+    chain.drop_through(connection, last)
+    return True
+
+
+def erase(connection: Connection, chain: Chain, text: str) -> int:
+    """In any letter case, and also as code or output would quote it."""
+    forms = {text, repr(text)[1:-1], json.dumps(text)[1:-1], text.replace("'", "\\'")}
+    stored = [encode(form).decode()[1:-1] for form in forms]
+    in_text, in_json = (
+        re.compile("|".join(map(re.escape, sorted(each, key=len, reverse=True))), re.IGNORECASE)
+        for each in (forms, stored)
+    )
+    rows = select(connection, "")
+    count = 0
+    for row in [row for row in rows if in_json.search(row.body.decode(errors="replace"))]:
+        try:
+            body = encode(plain(row.data, lambda each: in_text.sub(ERASED, each)))
+        except ValueError:  # Damaged, but the text still has to go.
+            body = in_json.sub(ERASED, row.body.decode(errors="replace")).encode()
+        if body != row.body:
+            chain.rewrite(connection, row._replace(body=body), vouch=chain.intact(connection, row))
+            count += 1
+    return count
