@@ -101,7 +101,8 @@ _OUTSIDE = _table(
     traceback.walk_stack IPython.get_ipython IPython.core.getipython IPython.core.interactiveshell
     IPython.terminal ipykernel types.FunctionType types.LambdaType types.CodeType
     numpy.testing.runstring numpy.testing.rundocs numpy.testing.measure numpy.testing.extbuild
-    pandas.core.computation.expr pandas.core.computation.scope pandas.compat.pickle_compat sklearn.externals
+    pandas.core.computation.expr
+    pandas.core.computation.scope pandas.compat.pickle_compat sklearn.externals
     typing.get_type_hints numpy.ctypeslib polars.plugins cave_magic pickle.loads""",
     process="""sys signal threading multiprocessing concurrent atexit resource getpass os.environ
     os.environb os.getenv os.putenv os.unsetenv os.chdir os.kill os.killpg os.fork os._exit
