@@ -27,7 +27,21 @@ def redactor(**namespace):
 
 @pytest.mark.parametrize(
     "name",
-    ["password", "PGPASSWORD", "db_pass", "apiKey", "OPENAI_API_KEY", "client_secret", "HF_TOKEN", "token", "aws_secret_access_key", "X-Api-Key", "Authorization", "api_key_2", "credentials"],
+    [
+        "password",
+        "PGPASSWORD",
+        "db_pass",
+        "apiKey",
+        "OPENAI_API_KEY",
+        "client_secret",
+        "HF_TOKEN",
+        "token",
+        "aws_secret_access_key",
+        "X-Api-Key",
+        "Authorization",
+        "api_key_2",
+        "credentials",
+    ],
 )
 def test_secret_names(name):
     assert looks_secret(name)
@@ -35,7 +49,23 @@ def test_secret_names(name):
 
 @pytest.mark.parametrize(
     "name",
-    ["join_key", "key", "token_count", "tokens", "max_tokens", "author", "PWD", "OLDPWD", "secretary", "passenger", "has_password", "password_length", "tokenizer", "primary_key", "pass"],
+    [
+        "join_key",
+        "key",
+        "token_count",
+        "tokens",
+        "max_tokens",
+        "author",
+        "PWD",
+        "OLDPWD",
+        "secretary",
+        "passenger",
+        "has_password",
+        "password_length",
+        "tokenizer",
+        "primary_key",
+        "pass",
+    ],
 )
 def test_ordinary_names(name):
     assert not looks_secret(name)
@@ -175,7 +205,20 @@ def test_a_short_password_counts_only_as_a_word():
 
 
 @pytest.mark.parametrize(
-    "unit", ["a", "://a:", "://a:@", "password=", 'token="', "sk-", "eyJ", "Bearer ", " ", "A1\n"]
+    "unit",
+    [
+        "a",
+        "://a:",
+        "://a:@",
+        "password=",
+        'token="',
+        "sk-",
+        "eyJ",
+        "Bearer ",
+        " ",
+        "A1\n",
+        "a,password\n",
+    ],
 )
 def test_hostile_text_finishes(unit):
     # Quadratic work on a text of this size would outlast the test's timeout.
@@ -204,3 +247,30 @@ def test_outgoing():
 def test_a_password_cannot_break_a_code_fence():
     text = redactor(password="python").redact("```python answer\nlogin('python')\n```")
     assert text == "```python answer\nlogin('[redacted]')\n```"
+
+
+@pytest.mark.parametrize(
+    "show",
+    [
+        repr,
+        lambda frame: repr(frame.set_index("user")),
+        lambda frame: repr(pl.from_pandas(frame)),
+        lambda frame: frame.to_csv(),
+        lambda frame: frame.to_json(orient="records"),
+    ],
+)
+def test_a_printed_table_that_no_variable_holds(show):
+    users = {"user": ["ann", "bob"], "password": ["dragon", "two words"], "token": ["cat", "dog"]}
+    text = redactor().redact(show(pd.DataFrame(users)))
+    assert [word for word in ("dragon", "two", "words") if word in text] == []
+    assert all(word in text for word in ("ann", "bob", "cat", "dog", "password"))
+    assert redactor().redact(text) == text
+
+
+def test_printed_labels_and_types_are_untouched(capsys):
+    frame = pd.DataFrame({"password": ["a"], "city": ["b"], "name": ["c"]})
+    frame.info()
+    print(frame.dtypes, frame.isna().sum(), frame.columns, sep="\n")
+    print("| column | type |\n| password | text |\n| city | text |")
+    text = capsys.readouterr().out
+    assert redactor().redact(text) == text

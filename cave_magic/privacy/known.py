@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from os.path import commonprefix
 from urllib.parse import quote, quote_plus
 
-from cave_magic.privacy.shapes import REDACTED, Span
+from cave_magic.privacy.printed import Span
+from cave_magic.privacy.shapes import REDACTED
 
 _SHORTEST = 4
 _BESIDE_A_CUT = 6
@@ -40,7 +41,7 @@ class _Starts:
         probe = text[start : start + _LONGEST]
         place = bisect_right(self._sorted, probe)
         neighbours = self._sorted[max(place - 1, 0) : place + 1]
-        shared = max(len(commonprefix((probe, secret))) for secret in neighbours)
+        shared = max(len(commonprefix((probe, other))) for other in neighbours)  # noqa: RUF071
         if shared >= _ANYWHERE or (shared >= _BESIDE_A_CUT and _CUT.match(text, start + shared)):
             return shared
         for length in range(shared, _SHORTEST - 1, -1):

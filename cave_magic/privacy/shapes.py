@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 
 from cave_magic.privacy.names import HINT, is_secret, suspicion
+from cave_magic.privacy.printed import Span, printed_spans
 
 REDACTED = "[redacted]"
-Span = tuple[int, int]
+
 
 _KEYS = r"""(?<![A-Za-z0-9_-])(
     sk-(?:ant|proj|svcacct|admin|or|live|test)-[\w-]{8,}+
@@ -57,6 +58,7 @@ def secret_spans(text: str) -> Iterator[Span]:
                 yield match.span(1)
     if HINT.search(text):
         yield from _assigned(text)
+        yield from printed_spans(text)
 
 
 def _assigned(text: str) -> Iterator[Span]:
@@ -65,12 +67,7 @@ def _assigned(text: str) -> Iterator[Span]:
     done = 0
     for named in re.finditer(_NAMED, text):
         name, start = named["name"], named.end()
-        if start < done or suspicion(name) is None:
-            continue
-        if named["sign"][0] == ",":
-            if not text.endswith(("getenv(", "environ.get(", "setdefault("), 0, named.start() - 1):
-                continue
-        elif (named["sign"] == ": " and named["closed"] and _is_column_line(text, named.start())) or (":" in named["sign"] and not named["closed"] and _PROMPT_END.match(text, start)):
+        if start < done or suspicion(name) is None or not _introduces_value(text, named):
             continue
         if value := quoted.match(text, start):
             span = value.span(value.lastindex or 0)
@@ -92,9 +89,14 @@ def _assigned(text: str) -> Iterator[Span]:
             yield span
 
 
-def _is_column_line(text: str, position: int) -> bool:
-    """A description's `- 'password': str` gives a type, not a value."""
-    return text.endswith("- '", 0, position)
+def _introduces_value(text: str, named: re.Match[str]) -> bool:
+    sign = named["sign"]
+    if sign[0] == ",":
+        return text.endswith(("getenv(", "environ.get(", "setdefault("), 0, named.start() - 1)
+    if named["closed"]:
+        # A description's `- 'password': str` gives a type.
+        return not text.endswith("- '", 0, named.start())
+    return not (":" in sign and _PROMPT_END.match(text, named.end()))
 
 
 def _is_bare_value(text: str, named: re.Match[str], value: str) -> bool:

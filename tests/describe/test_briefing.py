@@ -135,3 +135,8 @@ def test_any_values_fit_any_budget(items, question, budget):
     talk = Conversation(budget=budget, df=orders(), **{f"v{i}": v for i, v in enumerate(items)})
     assert estimate_tokens(talk.ask(question)) <= budget
     assert talk.ask() == ""
+
+
+def test_a_lookup_table_gives_the_key_that_is_asked_for():
+    rates = {f"code{i}": i for i in range(500)}
+    assert "- ['code321']: 321" in Conversation(rates=rates).ask("Use the rate for code321")

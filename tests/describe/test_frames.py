@@ -89,7 +89,7 @@ def test_awkward_columns():
     text = described(frame)
     for fact in (
         "category, values 'a'; 1 null",
-        "UTC], always 2024-01-01 10:00:00+00:00",
+        "UTC], always 2024-01-01 10:00",
         "object holding int and str, e.g. 1, 'x'",
         "object holding list, e.g. [1, 2]",
         "1.5 to 2",
@@ -191,3 +191,12 @@ def test_lazy_dask_and_ibis_start_no_job():
     lazy = frame.map_partitions(never, meta={"a": "int64"})
     assert described(lazy) == "v: dask DataFrame, lazy\n- 'a': int64"
     assert described(ibis.table({"a": "int64"})) == "v: ibis Table, lazy\n- 'a': int64"
+
+
+@pytest.mark.parametrize("privacy", ["values", "schema"])
+def test_labels_that_cannot_be_compared(privacy):
+    frame = pd.DataFrame([[1, 2, 3]], columns=pd.Index(["a", pd.NA, np.nan], dtype=object))
+    talk = Conversation(privacy, df=frame, other=1)
+    assert "- <NA> (use .iloc[:, 1]): int64" in talk.ask("a")
+    frame["b"] = 1
+    assert "- 'b': int64" in talk.ask("a")

@@ -10,7 +10,6 @@ from cave_magic.runtime.describe.fitting import (
     clip,
     cost,
     fit,
-    part_key,
     part_line,
     parts_of,
     take,
@@ -184,7 +183,8 @@ def _write(
     news: list[_Variable], now: dict[str, Told], view: View, privacy: Privacy, budget: int
 ) -> list[str]:
     """Spends the budget on the most relevant first, and records in `now` what was said."""
-    ranked = sorted(reversed(news), key=_urgency)
+    newest_first = news[::-1]
+    ranked = sorted(newest_first, key=_urgency)
     room = budget - _CLOSING_TOKENS
     heads = [cost([variable.head_line]) for variable in ranked[: budget // 4]]
     unasked = 0
@@ -192,7 +192,7 @@ def _write(
     for place, variable in enumerate(ranked):
         named = variable.rank <= _NAMED
         # With too many variables to list, the end of the budget goes to bare names.
-        crowded = sum(heads[place:]) > room and not named and room < budget // 5
+        crowded = not named and room < budget // 8 and (left_out or sum(heads[place:]) > room)
         if place >= len(heads) or crowded or (heads[place] > room and not named):
             now[variable.name] = Told(id(variable.value), privacy)
             left_out.append(identifier(variable.name))
@@ -205,11 +205,12 @@ def _write(
         )
         if variable.outline.parts is None:
             record = replace(record, state=variable.state)
-        elif share >= _LEAST_DETAIL_TOKENS or place == len(ranked) - 1 == 0:
-            if named or unasked < _MOST_UNASKED:
-                unasked += not named
-                record = _add_detail(variable, record, view, share)
-                room -= cost(variable.lines[1:])
+        elif (share >= _LEAST_DETAIL_TOKENS or len(ranked) == 1) and (
+            named or unasked < _MOST_UNASKED
+        ):
+            unasked += not named
+            record = _add_detail(variable, record, view, share)
+            room -= cost(variable.lines[1:])
         now[variable.name] = record
 
     lines = [line for variable in news for line in variable.lines]
@@ -247,7 +248,7 @@ def _add_detail(variable: _Variable, record: Told, view: View, budget: int) -> T
     )
     first = variable.question.favourites(parts.labels)
     if before and known and not variable.change:
-        fresh = {part_key(parts, i): i for i in first if view.permits(parts.labels[i])}
+        fresh = {label_text(parts.labels[i]): i for i in first if view.permits(parts.labels[i])}
         fresh = {key: position for key, position in fresh.items() if key not in known}
         lines = take((part_line(parts, position) for position in fresh.values()), budget)
         variable.lines += lines

@@ -1,5 +1,7 @@
 """Notices changes made in place: always in a small value, by a sample in a large one."""
 
+import marshal
+import sys
 import zlib
 from dataclasses import dataclass
 from itertools import islice
@@ -18,6 +20,8 @@ _OBJECTS = 5000
 _COLUMN_COST = 25
 _LONG_COLUMN_COST = 100
 _DEPTH = 8
+_WITHOUT_REFERENCES = 2
+"""The last marshal format whose bytes depend on the values alone."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,12 @@ class _Reader:
             return self._array(value, depth)
         if database := as_database(value):
             self.exact = False
-            return hash(repr(database[1]()))
+            # A server is not asked before every question, only when a cell has used it.
+            on_a_server = (
+                is_a(value, "sqlalchemy.engine", "Engine", "Connection")
+                and value.dialect.name != "sqlite"
+            )
+            return 0 if on_a_server else hash(repr(database[1]()))
         if issubclass(cls, (type, FunctionType, ModuleType)) or as_lazy(value):
             return id(value)
         if is_opaque(value):
@@ -85,8 +94,8 @@ class _Reader:
         cells = array.ravel().tolist()
         kinds = set(map(type, cells))
         if kinds <= {str, float, bool, type(None)}:
-            # As text, since NaN hashes by identity and -1.0 hashes like -2.0.
-            return hash((shape, *(repr(cell) if type(cell) is float else cell for cell in cells)))
+            # Not hash(), for which NaN is its identity and -1.0 is -2.0.
+            return hash((shape, zlib.crc32(marshal.dumps(cells, _WITHOUT_REFERENCES))))
         return hash((shape, self._items(((None, cell) for cell in cells), depth)))
 
     def _frame(self, frame: Frame, depth: int) -> int:
@@ -108,7 +117,7 @@ class _Reader:
         if is_a(column, "polars", "Series"):
             if column.dtype.is_object():
                 return self.digest(column.to_list(), depth)
-            return hash((str(column.dtype), tuple(column.hash().to_list())))
+            return hash((str(column.dtype), column.hash().implode().hash()[0]))
         import numpy
 
         array = column.array
@@ -118,6 +127,11 @@ class _Reader:
             arrays = [array.asi8]
         elif column.dtype.kind in "iufb" and not isinstance(column.dtype, numpy.dtype):
             arrays = [array.isna(), array.to_numpy(column.dtype.type, na_value=0)]
+        elif is_a(array, "pandas.arrays", "ArrowStringArray") and len(array):
+            _, *buffers = (
+                sys.modules["pyarrow"].concat_arrays(array.__arrow_array__().chunks).buffers()
+            )
+            return hash(tuple(map(zlib.crc32, [array.isna(), *buffers])))
         else:
             arrays = [array.to_numpy(na_value=None) if column.dtype == "string" else array]
         digests = (self._array(numpy.asarray(part), depth) for part in arrays)

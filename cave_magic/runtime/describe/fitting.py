@@ -10,7 +10,8 @@ from cave_magic.runtime.describe.view import Outline, Parts, View, label_text, o
 
 _CLOSING_TOKENS = 32
 _MOST_LINES = 60
-_MOST_NAMES = 150
+_MOST_NAMES = 200
+_EXAMPLES = 12
 
 
 @dataclass
@@ -52,12 +53,6 @@ def parts_of(outline: Outline) -> Parts:
         return only_notes(f"(could not be read: {type(error).__name__})")
 
 
-def part_key(parts: Parts, position: int) -> str:
-    label = parts.labels[position]
-    repeated = position and label in parts.labels[max(position - 200, 0) : position]
-    return label_text(label) + (f" at {position}" if repeated else "")
-
-
 def fit(
     parts: Parts, view: View, first: Sequence[int], budget: int, known: Mapping[str, str]
 ) -> Detail:
@@ -76,14 +71,17 @@ def fit(
     permitted = set(allowed)
     order = list(dict.fromkeys(chain((i for i in first if i in permitted), allowed)))
     chosen: dict[int, str] = {}
+    # Too many even to name are usually alike, so a few of them say as much as many.
+    most = _MOST_LINES if len(order) <= _MOST_NAMES else min(len(first) + _EXAMPLES, _MOST_LINES)
     for done, position in enumerate(order):
         # The names of the rest are worth more than a few more lines, so room is kept for them.
         kept = 0 if position in first else min(7 * (len(order) - done - 1), budget // 2)
         line = part_line(parts, position)
-        key = part_key(parts, position)
+        key = label_text(parts.labels[position])
+        key += f" at {position}" if key in detail.known else ""
         if known.get(key) != line:
             price = cost([line])
-            if price > room - kept or len(chosen) >= _MOST_LINES:
+            if price > room - kept or len(chosen) >= most:
                 break
             room -= price
             chosen[position] = line
@@ -93,7 +91,7 @@ def fit(
     detail.lines += [chosen[position] for position in sorted(chosen)]
 
     if rest := order[done:]:
-        shown = rest if len(rest) <= _MOST_NAMES else rest[:10]
+        shown = rest if len(rest) <= _MOST_NAMES else rest[:5] + rest[-5:]
         names = take((label_text(parts.labels[i]) for i in shown), room)
         listing = ", ".join(names + ["..."] * (len(names) < len(rest)))
         detail.lines.append(f" {count(len(rest), 'more ' + parts.noun)} not described: {listing}")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable
+from datetime import datetime
 from typing import Any
 
 from cave_magic.privacy.peek import is_a
@@ -14,6 +15,7 @@ from cave_magic.runtime.describe.view import (
     Outline,
     Parts,
     View,
+    has_label,
     label_text,
     only_notes,
 )
@@ -33,7 +35,7 @@ def frame_outline(name: str, frame: Frame, view: View) -> Outline:
             notes.insert(0, "(ranges and values are from a sample)")
 
         def facts(position: int) -> str:
-            return _facts(labels[position], frame.column(position), view, name)
+            return _facts(labels[position], frame.column(position), frame.rows, view, name)
 
         def line(position: int) -> str:
             label = labels[position]
@@ -45,7 +47,7 @@ def frame_outline(name: str, frame: Frame, view: View) -> Outline:
 
         if not frame.is_series:
             return Parts("column", labels, line, (*notes, *([] if labels else ["no columns"])))
-        named = labels[0] not in (None, "") and view.permits(labels[0])
+        named = has_label(labels[0]) and view.permits(labels[0])
         title = f"values, named {label_text(labels[0])}" if named else "values"
         return only_notes(*notes, f"{title}: {facts(0)}")
 
@@ -76,7 +78,7 @@ def index_levels(index: Any) -> list[Any]:
 
 def _is_addressable(label: object) -> bool:
     if type(label) is tuple:
-        return all(map(_is_addressable, label))
+        return all(type(level) is bool or _is_addressable(level) for level in label)
     if type(label) is str:
         return len(label) <= LABEL_WIDTH
     return type(label) in (int, float) and label == label
@@ -88,18 +90,18 @@ def _index_notes(frame: Frame, view: View) -> list[str]:
     for level in index_levels(index)[:5] if index is not None else ():
         named = level.name is not None and view.permits(level.name)
         title = f"index {label_text(level.name)}" if named else "index"
-        notes.append(f"{title}: {_facts(level.name, level, view, '')}")
+        notes.append(f"{title}: {_facts(level.name, level, frame.rows, view, '')}")
     return notes
 
 
-def _facts(label: Hashable, data: Any, view: View, variable: str) -> str:
+def _facts(label: Hashable, data: Any, rows: int, view: View, variable: str) -> str:
     if not view.values:
         return dtype_text(dtype_of(data), values=False)
     column = profile(label, data, variable)
     facts = [column.dtype + (f" holding {column.looks_like}s" if column.looks_like else "")]
-    if content := _content(column, sampled=len(data) > EXACT_ROWS):
+    if content := _content(column, sampled=rows > EXACT_ROWS):
         facts.append(content)
-    nulls = "; has nulls" if len(data) > EXACT_ROWS else f"; {column.nulls} null"
+    nulls = "; has nulls" if rows > EXACT_ROWS else f"; {column.nulls} null"
     return ", ".join(facts) + (nulls if column.nulls else "")
 
 
@@ -108,7 +110,7 @@ def _content(column: Column, *, sampled: bool) -> str:
         return "secret"
     if column.low is not None:
         low, high = _bound(column.low), _bound(column.high)
-        return f"always {low}" if low == high else f"{low} to {high}"
+        return f"always {low}" if column.low == column.high else f"{low} to {high}"
     if not column.values or column.kind == "boolean":
         return ""
     if column.distinct and column.distinct <= _LISTED_VALUES and not column.looks_like:
@@ -124,5 +126,9 @@ def _content(column: Column, *, sampled: bool) -> str:
 
 def _bound(value: object) -> str:
     if type(value) is float:
-        return f"{value:.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
+        if abs(value) < 100:
+            return f"{value:.4g}"
+        return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+    if isinstance(value, datetime):
+        return str(value)[:16].removesuffix(" 00:00")
     return literal(value)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from cave_magic.privacy.peek import column_at, column_labels, is_a
@@ -85,8 +86,12 @@ def as_lazy(value: object) -> tuple[str, Callable[[], Schema]] | None:
     """A lazy frame's title, and how to get its schema without starting a job."""
     for module, name, title, schema in _LAZY:
         if is_a(value, module, name):
-            return title, lambda: list(schema(value))
+            return title, partial(_read, schema, value)
     return None
+
+
+def _read(schema: Callable[[Any], Any], value: object) -> Schema:
+    return list(schema(value))
 
 
 def dtype_of(column: Any) -> Any:

@@ -83,7 +83,7 @@ class Labels:
         )
 
     def permits_variable(self, name: str, value: object) -> bool:
-        """Whether schema privacy may send a variable's name. Binding it anew makes it the user's."""
+        """Whether schema privacy may send this name. Binding it anew makes it the user's."""
         self._catch_up()
         return id(value) not in self._made_variables.get(name, ())
 

@@ -19,7 +19,7 @@ _PRINTABLE = {
     "pathlib": ("PosixPath", "WindowsPath", "PurePosixPath", "PureWindowsPath"),
     "pandas": ("Timestamp", "Timedelta", "Period", "Interval", "NaTType", "NAType"),
 }
-_BRACKETS = {list: "[]", deque: "[]", tuple: "()"}
+_BRACKETS = {list: ("[", "]"), deque: ("[", "]"), tuple: ("(", ")")}
 _SECRET_MARGIN = 300
 
 
@@ -68,12 +68,14 @@ def literal(value: Any, width: int = 60, *, items: int = 5, depth: int = 2) -> s
         return f"{cls.__name__}.{vars(value).get('_name_')}"
     for parent in (str, int, float):
         if issubclass(cls, parent):
-            return _scalar(parent.__getnewargs__(value)[0], width)  # type: ignore[arg-type]
+            return _scalar(parent.__getnewargs__(value)[0], width)
     if is_a(value, "numpy", "ndarray") and value.ndim == 1 and depth:
         value = list(value[: items + 1])
         return literal(value, width, items=items, depth=depth)
     if is_dtype(value):
         return " ".join(str(value).split())[:200]
+    if issubclass(cls, BaseException) and depth:
+        return cls.__name__ + literal(vars(BaseException)["args"].__get__(value), width, depth=1)
     if issubclass(cls, type):
         return f"<class {value.__name__!r}>"
     base = container_base(value)
@@ -87,14 +89,15 @@ def literal(value: Any, width: int = 60, *, items: int = 5, depth: int = 2) -> s
             return f"{key}={text}"
         return f"{literal(key, width, depth=1)}: {text}" if base is dict else text
 
-    shown = list(islice(children(value), items + 1))
+    inside = (child for child in children(value) if not (record and str(child[0])[0] == "_"))
+    shown = list(islice(inside, items + 1))
     entries = [entry(*child) for child in shown[: items if depth > 0 else 0]]
     inner = ", ".join([*entries, "..."] if len(shown) > len(entries) else entries)
     if record:
         return f"{cls.__name__}({inner})"
     if not shown and base in (set, frozenset):
         return "set()"
-    opening, closing = _BRACKETS.get(base, "{}")
+    opening, closing = _BRACKETS.get(base, ("{", "}"))
     return f"{opening}{inner}{',' if base is tuple and len(shown) == 1 else ''}{closing}"
 
 
@@ -120,4 +123,6 @@ def _scalar(value: Any, width: int) -> str:
         return repr(value)
     if library_of(cls) in ("pathlib", "uuid"):
         return _scalar(str(value), width)
+    if cls is datetime.timedelta:
+        return str(value).replace(",", "")
     return str(value).removesuffix(" 00:00:00")[:200]

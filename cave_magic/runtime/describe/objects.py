@@ -28,6 +28,7 @@ from cave_magic.runtime.describe.view import (
 Describer = TypeVar("Describer", bound=Callable[[Any], str])
 
 _ITEMS = 10
+_LISTED_ITEMS = 50
 _KEYED_ITEMS = 1000
 _describers: dict[type, Callable[[Any], str]] = {}
 
@@ -144,11 +145,15 @@ def _container(name: str, value: Any, base: Any, view: View) -> Outline:
     if is_secret_column(name, (item for _, item in first)):
         return Outline(f"{head}, secret")
     simple = all(is_scalar(item) for _, item in first)
-    if simple and (base is not dict or size <= _ITEMS):
+    if simple and size <= _ITEMS:
         return Outline(f"{head} = {literal(value, 40, items=_ITEMS)}")
 
     def parts() -> Parts:
         keyed = base is dict
+        if simple and not keyed:
+            return only_notes(
+                literal(value, 40, items=_LISTED_ITEMS if type(first[0][1]) is str else _ITEMS)
+            )
         items = list(islice(children(value), _KEYED_ITEMS if keyed else 2))
         keys: list[Any] = [key for key, _ in items] if keyed else list(range(len(items)))
 
@@ -156,7 +161,7 @@ def _container(name: str, value: Any, base: Any, view: View) -> Outline:
             key, item = keys[position], items[position][1]
             return f"- [{label_text(key)}]: {_nested(key, item, view)}"
 
-        if keyed and not simple and size <= _KEYED_ITEMS:
+        if keyed and size <= _KEYED_ITEMS:
             return Parts("key", keys, line)
         more = f"({size - 5:,} more not shown)" if keyed else ""
         return only_notes(*map(line, range(min(len(items), 5))), more)
@@ -190,7 +195,7 @@ def _array(name: str, array: Any, view: View) -> Outline:
             return Parts("field", names, lambda i: f"- {label_text(names[i])}: {dtype[i].name}")
         if not view.values or not array.size:
             return only_notes()
-        first = list(array.flat[:6])
+        first = list(islice(array.flat, 6))
         if is_secret_column(name, map(plain, first)):
             return only_notes("secret")
         if dtype.kind not in "iuf" or array.size <= 6:
@@ -238,6 +243,8 @@ def _members(variable: str, value: Any, view: View) -> Parts:
 def _library_object(value: Any, view: View) -> Outline:
     """A model knows a library's methods. What it cannot know is what an estimator has learnt."""
     title = _title(type(value), view)
+    if is_a(value, "pandas.api.extensions", "ExtensionArray"):
+        return Outline(f"{title}, {count(len(value), 'item')}")
     if not is_a(value, "sklearn.base", "BaseEstimator"):
         return Outline(title)
     learnt = {name: item for name, item in vars(value).items() if name[0] != "_" == name[-1]}

@@ -22,13 +22,13 @@ from cave_magic.runtime.describe.literals import (
     plain,
 )
 from cave_magic.runtime.describe.objects import custom_describer, outline
-from cave_magic.runtime.describe.view import label_text
+from cave_magic.runtime.describe.view import has_label, label_text
 
 _MOST_ROWS = 60
 _MOST_COLUMNS = 30
 _CELL_WIDTH = 80
 _MOST_VIEWED = 1000
-_DICT_VIEWS = (type({}.keys()), type({}.values()), type({}.items()))
+_DICT_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 
 
 def preview(value: object, *, privacy: Privacy, labels: Labels, budget: int) -> str:
@@ -50,6 +50,7 @@ def _content(value: Any, budget: int) -> str | None:
         return _largest(_frame_attempts(frame), budget)
     if is_a(value, "numpy", "ndarray"):
         head = f"numpy array of {value.dtype.name}, shape {value.shape}\n"
+        value = value.A if is_a(value, "numpy", "matrix") else value
         sizes = [size for size in (60, 20, 6, 2) if min(size**value.ndim, value.size) <= 2000]
         return _largest((head + _array(value, size) for size in sizes), budget) if sizes else None
     if base := container_base(value):
@@ -66,7 +67,7 @@ def _content(value: Any, budget: int) -> str | None:
         )
     if is_a(value, "pyarrow", "Scalar"):
         return _cell(value.as_py())
-    if is_dtype(value) or issubclass(type(value), type):
+    if is_dtype(value) or issubclass(type(value), (type, BaseException)):
         return _cell(value)
     return _result_object(value) if is_opaque(value) else None
 
@@ -177,7 +178,7 @@ def _frame(frame: Frame, rows: int, columns: int) -> str:
         for row, (key, cell) in enumerate(zip(keys, cells, strict=False)):
             if type(cell) in (str, bytes) and is_secret_column(key, [cell]):
                 texts[row] = REDACTED
-        table.append(["value" if label in (None, "") else label_text(label), *texts])
+        table.append([label_text(label) if has_label(label) else "value", *texts])
     more = ", ..." if len(labels) > columns else ""
     lines = [", ".join(row) + more for row in zip(*table, strict=True)]
     if len(ends) > 1 and lines:

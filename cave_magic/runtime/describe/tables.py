@@ -66,8 +66,10 @@ def table_profile(
 ) -> Table | None:
     """Profiles the columns in `labels`, or the first hundred. `name` is the variable's."""
 
+    asked = set(labels or ())
+
     def wanted(present: Collection[Hashable]) -> list[tuple[int, Hashable]]:
-        chosen = [pair for pair in enumerate(present) if labels is None or pair[1] in labels]
+        chosen = [pair for pair in enumerate(present) if labels is None or pair[1] in asked]
         return chosen[:_MOST_COLUMNS] if labels is None else chosen
 
     if (frame := as_frame(value)) and not frame.is_series:

@@ -37,6 +37,10 @@ def identifier(name: str) -> str:
     return name if name.isidentifier() and len(name) <= LABEL_WIDTH else label_text(name)
 
 
+def has_label(label: object) -> bool:
+    return label_text(label) not in ("None", "''")
+
+
 def label_text(label: object) -> str:
     return literal(label, LABEL_WIDTH, items=10)
 
