@@ -4,6 +4,7 @@ import pytest
 
 from cave_magic.runtime.transactions import snapshot
 from cave_magic.steps import Effects
+from tests.support import scripted, step
 from tests.transactions.harness import COPY_ON_WRITE, Notebook, names
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -62,6 +63,7 @@ ORDINARY = {
         "x.iat[1, 1] = 0",
         "x['sp'] = pd.arrays.SparseArray([1, 0, 0])",
         "x['c'] = x.c.cat.rename_categories(['y', 'z'])",
+        "x['c'] = x.c.cat.rename_categories(['v', 'u'])",
         "x.index.name = 'key'",
         "x.columns.name = 'field'",
         "x.index = [1, 2, 3]",
@@ -226,6 +228,20 @@ def test_the_same_change_by_the_user_stops_undo(setup, code, through):
     notebook.refuses("undo", "x was changed")
 
 
+@pytest.mark.parametrize(
+    ("setup", "code"), [case.values[:2] for case in CASES], ids=range(len(CASES))
+)
+def test_a_failed_step_of_the_agent_changes_nothing(setup, code, monkeypatch):
+    """With nothing copied to be safe, so that it all rests on what the analysis saw."""
+    monkeypatch.setattr(snapshot, "SMALL_BYTES", 0 if "x.base" not in code else 1000)
+    notebook = notebook_with(setup)
+    before = notebook.pictures()
+    agent, _ = scripted(notebook.namespace, step(f"{code}\n1 / 0"), "Done.")
+    (failed,) = agent.run("Go on").steps
+    assert failed.outcome.failure.kind == "ZeroDivisionError"
+    assert notebook.pictures() == before
+
+
 @pytest.mark.parametrize("setup", [*ORDINARY], ids=range(len(ORDINARY)))
 def test_an_untouched_variable_is_not_listed(setup, size):
     notebook = Notebook(setup)
@@ -258,6 +274,24 @@ def test_nested_objects_keep_their_identity():
     notebook.run("x['k'].append(2); x['f'].drop(columns='c', inplace=True); del x['k']", "x")
     notebook.ledger.undo()
     assert notebook["x['k'] is inner is x['f'].c[0] and inner == [1]"]
+
+
+def test_a_view_that_cannot_write_follows_its_base():
+    notebook = Notebook("b = np.arange(4); x = np.lib.stride_tricks.sliding_window_view(b, 2)")
+    notebook.run("b[0] = 7", "x b")
+    notebook.ledger.undo()
+    assert notebook["x[0, 0]"] == 0
+
+
+def test_broken_objects_do_not_break_undo():
+    notebook = Notebook(PLAIN)
+    before = notebook.pictures()
+    transaction = notebook.begin("x")
+    notebook.cell("x._mgr.axes.clear()")
+    transaction.rollback()
+    assert notebook.run("half = object.__new__(pl.DataFrame)") == ["half: new DataFrame"]
+    notebook.ledger.undo()
+    assert notebook.pictures() == before
 
 
 def test_very_deep_nesting():

@@ -51,7 +51,7 @@ def _checksum(array: Any) -> bytes:
     digest = xxh3_128()
     flags = ["external_loop", "buffered", "zerosize_ok"]
     for chunk in sys.modules["numpy"].nditer(array, flags, buffersize=_CHUNK):
-        digest.update(chunk.tobytes())
+        digest.update(chunk.ravel().view("u1"))
     return digest.digest()
 
 
@@ -128,14 +128,20 @@ class ArrayState(State):
         if self._layout != self._read_layout():
             self._restore_layout()
         if self._copy is not None and not same_values(self._copy, _plain(self.target)):
-            locked = [a for a in (owner(self.target), self.target) if not a.flags.writeable]
-            for array in locked:
-                array.flags.writeable = True
-            _plain(self.target)[...] = self._copy
-            for array in locked:
-                array.flags.writeable = False
+            self._restore_values()
         if self.target.flags.writeable != self._writeable:
             self.target.flags.writeable = self._writeable
+
+    def _restore_values(self) -> None:
+        locked = [a for a in (owner(self.target), self.target) if not a.flags.writeable]
+        try:
+            for array in locked:
+                array.flags.writeable = True
+        except ValueError:
+            return  # A view that can never write was changed through its base, and follows it back.
+        _plain(self.target)[...] = self._copy
+        for array in locked:
+            array.flags.writeable = False
 
     def _restore_layout(self) -> None:
         numpy = sys.modules["numpy"]
@@ -154,10 +160,7 @@ class ArrayState(State):
     def holds(self) -> Collection[object]:
         return _cells(_plain(self.target)) if self.follow_cells and self.dtype.hasobject else ()
 
-    def weight(self) -> int:
-        return sys.getsizeof(self)
-
     def buffers(self) -> Mapping[int, int]:
         memory = owner(self.target)
-        cells = scalar_bytes(memory.flat, memory.size) if memory.dtype.kind == "O" else 0
+        cells = scalar_bytes(memory.flat) if memory.dtype.kind == "O" else 0
         return {id(memory): memory.nbytes + cells}

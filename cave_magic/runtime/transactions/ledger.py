@@ -10,7 +10,7 @@ from cave_magic.errors import UndoError
 from cave_magic.runtime.transactions.arrays import ArrayState
 from cave_magic.runtime.transactions.pandas_frames import FrameState
 from cave_magic.runtime.transactions.snapshot import Graph, Snapshot, Weights
-from cave_magic.runtime.transactions.states import MISSING, State, same
+from cave_magic.runtime.transactions.states import MISSING, State, has_changed, same
 from cave_magic.runtime.transactions.summaries import change_of
 from cave_magic.runtime.transactions.transaction import Delta, Transaction, copied_bytes, limits
 from cave_magic.steps import Change, Effects
@@ -57,7 +57,7 @@ class _Entry:
 
     def conflicts(self) -> list[str]:
         """What was done since to the variables that this entry would set."""
-        changed = {key for key, state in self._states.items() if state.changed()}
+        changed = {key for key, state in self._states.items() if has_changed(state)}
         found = []
         for name, graph in self.graphs.items():
             if not self.is_bound(name):

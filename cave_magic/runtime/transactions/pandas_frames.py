@@ -92,6 +92,14 @@ class Composite(Cached):
         return ()
 
 
+class _PartList(Items):
+    __slots__ = ()
+
+    def holds(self) -> Sequence[object]:
+        """Nothing for the walk to follow, since its items are parts already."""
+        return ()
+
+
 def parts_of(value: Any, once: Once) -> list[State]:
     """The states of an array, index or extension array, and of all that it is made of."""
     if is_array(value):
@@ -103,7 +111,7 @@ def parts_of(value: Any, once: Once) -> list[State]:
         return [once(Bulk, value, value.get_total_buffer_size())]
     if issubclass(type(value), list | tuple):  # Such as a MultiIndex's names, levels and codes.
         inner = [part for item in value for part in parts_of(item, once)]
-        return [once(Items, value, list), *inner] if isinstance(value, list) else inner
+        return [once(_PartList, value, list), *inner] if isinstance(value, list) else inner
     if type(value) is dict:
         return [once(DictItems, value, dict)]
     return []
@@ -133,7 +141,7 @@ def _blocks(frame: Any, once: Once) -> list[_Block]:
             type(block),
             block.values,
             block.dtype,
-            block.mgr_locs.as_array.copy() if frame.ndim == 2 else [0],
+            block.mgr_locs.as_array.copy() if frame.ndim == 2 else sys.modules["numpy"].arange(1),
             block.refs,
             parts_of(block.values, once),
         )
@@ -144,6 +152,9 @@ def _blocks(frame: Any, once: Once) -> list[_Block]:
 def _same_column(old: _Block, old_row: int, new: _Block, new_row: int) -> bool:
     before, after = old.column(old_row), new.column(new_row)
     if old.dtype != new.dtype or len(before) != len(after):
+        return False
+    # Unordered categorical dtypes are equal in any order, yet the order gives codes their meaning.
+    if old.dtype.name == "category" and not old.dtype.categories.equals(new.dtype.categories):
         return False
     if not before or getattr(old.values, "sp_index", None) is not None:
         # The arrays alone do not tell what such a column holds.
@@ -179,14 +190,20 @@ class TableDiff:
         return self.rows[0] != self.rows[1] or any(lists)
 
 
-def _labels(frame: Any) -> dict[tuple[str, int], int]:
-    """Each column's position, under its label and how many before it have that label."""
-    seen: Counter[str] = Counter()
-    positions = {}
-    for position, label in enumerate(frame.columns.tolist() if frame.ndim == 2 else [""]):
-        text = label_text(label)
-        positions[text, seen[text]] = position
-        seen[text] += 1
+def _labels(frame: Any) -> dict[str, int]:
+    """Each column's position under its label's text, with a number for a repeated one."""
+    labels = frame.columns.tolist() if frame.ndim == 2 else [""]
+    texts = labels if set(map(type, labels)) == {str} else list(map(label_text, labels))
+    positions = dict(zip(texts, range(len(texts)), strict=True))
+    if len(positions) == len(texts):
+        return positions
+    positions, seen = {}, Counter[str]()
+    for position, text in enumerate(texts):
+        name = text
+        while name in positions:
+            seen[text] += 1
+            name = f"{text} ({seen[text] + 1})"
+        positions[name] = position
     return positions
 
 
@@ -248,25 +265,29 @@ class FrameState(Cached):
             notes.append("metadata changed")
         return TableDiff(
             (self._rows, rows),
-            added=[label[0] for label in labels if label not in self._labels],
-            removed=[label[0] for label in self._labels if label not in labels],
+            added=[label for label in labels if label not in self._labels],
+            removed=[label for label in self._labels if label not in labels],
             retyped=retyped,
             edited=edited,
             notes=notes,
         )
 
     def _suspects(
-        self, frame: Any, labels: dict[tuple[str, int], int]
+        self, frame: Any, labels: dict[str, int]
     ) -> Iterator[tuple[str, tuple[_Block, int], tuple[_Block, int]]]:
         """The columns, then and now, that are not plainly in an untouched array."""
-        now = _places(_blocks(frame, lambda cls, *args: cls(*args)))
-        then = _places(self._blocks)
-        touched = {id(b) for b in self._blocks if any(part.changed() for part in b.parts)}
-        for label, position in self._labels.items():
-            if label in labels:
-                old, new = then[position], now[labels[label]]
-                if old[0].values is not new[0].values or old[1] != new[1] or id(old[0]) in touched:
-                    yield label[0], old, new
+        texts = list(self._labels)
+        blocks = _blocks(frame, lambda cls, *args: cls(*args))
+        positions = {id(block.values): block.positions.tolist() for block in blocks}
+        then: dict[int, tuple[_Block, int]] = {}
+        for block in self._blocks:
+            moved_to = [labels.get(texts[at]) for at in block.positions.tolist()]
+            if moved_to != positions.get(id(block.values)) or any(p.changed() for p in block.parts):
+                then |= _places([block])
+        now = _places(blocks) if then else {}
+        for position in sorted(then):
+            if (text := texts[position]) in labels:
+                yield text, then[position], now[labels[text]]
 
     def _axis_changed(self, number: int, axis: Any) -> bool:
         old = self._axes[number]

@@ -1,10 +1,12 @@
 """The states of everything that some variables reach."""
 
 import array
+import gc
 import mmap
 import random
 import sys
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from types import BuiltinMethodType, FunctionType, MethodType
@@ -26,12 +28,14 @@ from cave_magic.runtime.transactions.states import (
     RawItems,
     State,
     instance_dict,
+    scalar_bytes,
 )
 
 SMALL_BYTES = 32 << 20
 """Up to here a variable's frames are copied or checksummed, even under copy-on-write."""
 SMALL_CELLS = 100_000
 """Up to here the objects in a frame's cells are followed, even if the step leaves them alone."""
+_STATE_BYTES = 300
 
 Weights = dict[int, int]
 """Bytes under a key for each piece of memory, so that a union counts what is shared once."""
@@ -54,6 +58,18 @@ class Graph:
         return [s for s in self.states if isinstance(s, ArrayState) and s.watched]
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A walk makes many objects and no garbage; collections would take most of its time."""
+    enabled = gc.isenabled()
+    try:
+        gc.disable()
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 class Snapshot:
     """Walks object graphs, and makes one state for an object however often it is reached."""
 
@@ -69,7 +85,8 @@ class Snapshot:
         """With `deep`, copy-on-write is not trusted. No array's values are read yet."""
         if (id(root), deep) not in self._graphs:
             self._deep, self._allowance = deep, SMALL_BYTES
-            self._graphs[id(root), deep] = self._walk(root)
+            with _collector_paused():
+                self._graphs[id(root), deep] = self._walk(root)
         return self._graphs[id(root), deep]
 
     def _walk(self, root: object) -> Graph:
@@ -78,21 +95,25 @@ class Snapshot:
         # Estimators and distributions hold numpy's global generator, which is no one variable's.
         shared = getattr(sys.modules.get("numpy.random.mtrand"), "_rand", None)
         seen = {id(self._namespace), id(shared)}
-        pending = list(self._stateful([root]))
-        while pending:
-            value = pending.pop()
-            if id(value) not in seen:
-                seen.add(id(value))
-                for state in self._capture(value, graph):
-                    found[id(state)] = state
-                    pending.extend(self._stateful(state.holds()))
+        level, python_bytes = [root], 0
+        while level:
+            python_bytes += 8 * len(level) + scalar_bytes(level)
+            values, level = self._stateful(level), []
+            for value in values:
+                if id(value) not in seen:
+                    seen.add(id(value))
+                    try:
+                        for state in self._capture(value, graph):
+                            level += state.holds()
+                            found[id(state)] = state
+                    except (AttributeError, TypeError, ValueError):  # Half built, or broken.
+                        graph.opaque = type(value).__name__
         graph.states = list(found.values())
         for state in graph.states:
             graph.weights.update(state.buffers())
-        if type(root) in SCALARS:
-            graph.weights[id(root)] = sys.getsizeof(root)
-        elif graph.states:
-            graph.weights[-id(graph.states[0])] = sum(s.weight() for s in graph.states)
+        # Negative, so that it is no buffer's key.
+        key = -id(graph.states[0] if graph.states else root)
+        graph.weights[key] = python_bytes + _STATE_BYTES * len(graph.states)
         return graph
 
     def _stateful(self, values: Collection[object]) -> Iterable[object]:

@@ -6,17 +6,15 @@ Built-in methods are called through their class, so that no override in a subcla
 import operator
 import sys
 from abc import ABC, abstractmethod
-from collections import OrderedDict, deque
+from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from itertools import chain, islice
 from types import MemberDescriptorType
 from typing import Any
 
 MISSING: Any = object()
 SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
-_OVERHEAD = 200
-_SAMPLE = 32
+_SAMPLE = 256
 
 
 def same(old: object, new: object) -> bool:
@@ -37,10 +35,14 @@ def same_entries(old: Mapping[Any, object], new: Mapping[Any, object]) -> bool:
     return all_same(old.keys(), new.keys()) and all_same(old.values(), new.values())
 
 
-def scalar_bytes(items: Iterable[object], count: int) -> int:
-    """What the scalars among `count` items weigh, estimated from the first few."""
-    sizes = [sys.getsizeof(item) for item in islice(items, _SAMPLE) if type(item) in SCALARS]
-    return sum(sizes) * max(count, _SAMPLE) // _SAMPLE
+def scalar_bytes(items: Sequence[object]) -> int:
+    """What the scalars among the items weigh, estimated from a sample."""
+    stride = len(items) // _SAMPLE | 1
+    sample = [item for item in items[::stride] if type(item) in SCALARS]
+    # One that turns up twice is shared, not one of many like it.
+    times = Counter(map(id, sample))
+    sizes = {id(item): sys.getsizeof(item) for item in sample}
+    return sum(size * (stride if times[key] == 1 else 1) for key, size in sizes.items())
 
 
 class State(ABC):
@@ -64,14 +66,17 @@ class State(ABC):
         """The objects one level down."""
         return ()
 
-    def weight(self) -> int:
-        """Bytes of Python objects, estimated."""
-        held = self.holds()
-        return _OVERHEAD + 8 * len(held) + scalar_bytes(held, len(held))
-
     def buffers(self) -> Mapping[int, int]:
         """Bytes of bulk memory, under a key that every state which shares it has in common."""
         return {}
+
+
+def has_changed(state: State) -> bool:
+    """An object that a step left too broken to compare has changed."""
+    try:
+        return state.changed()
+    except Exception:
+        return True
 
 
 def restore_all(states: Iterable[State]) -> None:
@@ -172,7 +177,7 @@ class DictItems(Items):
             self.base.__setitem__(self.target, key, value)
 
     def holds(self) -> Collection[object]:
-        return list(chain.from_iterable(self.saved.items()))
+        return [*self.saved, *self.saved.values()]
 
 
 class RawItems(Items):
@@ -192,8 +197,8 @@ class RawItems(Items):
     def holds(self) -> Collection[object]:
         return ()
 
-    def weight(self) -> int:
-        return sys.getsizeof(self.saved)
+    def buffers(self) -> Mapping[int, int]:
+        return {id(self): sys.getsizeof(self.saved)}
 
 
 CONTAINERS: Mapping[type, type[Items]] = {

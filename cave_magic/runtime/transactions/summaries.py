@@ -1,6 +1,7 @@
 """A change in a few words: types, shapes and column labels, but never a value."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from cave_magic.runtime.transactions.arrays import ArrayState
@@ -19,12 +20,16 @@ def change_of(name: str, before: Graph, after: object) -> Change:
     """What became of a variable that is known to differ from its recorded graph."""
     if after is MISSING:
         return Change(name, "deleted")
+    outline, difference = type(after).__name__, ""
+    with suppress(Exception):  # A broken object is no reason to lose the step's history.
+        outline = _outline(after)
+        if type(before.root) is type(after):
+            difference = _difference(before, after)
     if before.root is MISSING:
-        return Change(name, "created", f"new {_outline(after)}")
+        return Change(name, "created", f"new {outline}")
     if before.root is after:
-        return Change(name, "changed", _difference(before, after) or "contents changed")
-    summary = _difference(before, after) if type(before.root) is type(after) else ""
-    return Change(name, "rebound", summary or f"now {_outline(after)}")
+        return Change(name, "changed", difference or "contents changed")
+    return Change(name, "rebound", difference or f"now {outline}")
 
 
 def _outline(value: Any) -> str:

@@ -8,7 +8,7 @@ from rich.filesize import decimal
 from cave_magic.runtime.transactions.arrays import ArrayState
 from cave_magic.runtime.transactions.pandas_frames import forget_parent
 from cave_magic.runtime.transactions.snapshot import Graph, Snapshot, Weights
-from cave_magic.runtime.transactions.states import MISSING, State, restore_all, same
+from cave_magic.runtime.transactions.states import MISSING, State, has_changed, restore_all, same
 from cave_magic.runtime.transactions.summaries import change_of
 from cave_magic.steps import Change, Effects
 
@@ -176,7 +176,7 @@ class Transaction:
                 if not same(before.get(name, MISSING), now.get(name, MISSING))
                 and not self._ignore(name)
             },
-            {key: state for key, state in states.items() if state.changed()},
+            {key: state for key, state in states.items() if has_changed(state)},
         )
 
     def _end(self) -> None:
