@@ -185,7 +185,7 @@ class Database:
         if version > self._version:
             raise StoreError(
                 f"{self.path} was written by a newer cave_magic: its format is {version}, and this "
-                f"one reads {self._version}. Upgrade cave_magic, or set CAVE_HOME to another folder."
+                f"one reads {self._version}. Upgrade it, or set CAVE_HOME to another folder."
             )
         if tables and version != self._version:
             raise StoreError(f"{self.path} is not a store that cave_magic knows. {_DAMAGED[1]}.")

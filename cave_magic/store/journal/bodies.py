@@ -41,7 +41,11 @@ def describe(event: events.Event, redact: Change) -> tuple[str, Body] | None:
                 "redacted": redact(step.code) != step.code,
             }
         case events.StepFinished(Step(outcome=Outcome() as outcome) as step):
-            kind, body = "ran", {"number": step.number} | _without(outcome, "value")
+            kind = "ran"
+            body = _without(outcome, "value") | {
+                "number": step.number,
+                "has_value": outcome.value is not None,
+            }
         case events.Observed():
             kind = "observed"
         case events.RunFinished(result):

@@ -139,7 +139,8 @@ class Chain:
         """Store a row's new body and base. Its digest and link stay, so the chain does too."""
         row = row._replace(salt=b"")
         connection.execute(
-            "UPDATE entries SET body = CAST(? AS TEXT), base = ?, salt = x'', seal = ? WHERE id = ?",
+            "UPDATE entries SET (body, base, salt, seal) = (CAST(? AS TEXT), ?, x'', ?) "
+            "WHERE id = ?",
             (row.body, row.base, self._seal(row) if vouch else b"", row.id),
         )
 
