@@ -11,9 +11,9 @@ from uuid import uuid4
 
 from cave_magic.console import ConsolePerson, available_person, running_kernel, visible_text
 from cave_magic.events import Event, Replied
+from cave_magic.markdown import has_maths
 from cave_magic.notebook import render
 from cave_magic.notebook.channel import channel_for
-from cave_magic.notebook.prose import has_maths
 from cave_magic.notebook.view import Card, View, in_one_piece
 from cave_magic.steps import Decision, Step
 
@@ -91,7 +91,8 @@ class NotebookView(View):
             self._live.paint()
 
     def keep(self) -> None:
-        self._leave_unseen_output()
+        if self._live:
+            self._leave_unseen_output()
         if self._display_id or self.card != Card(over=True):
             self._publish(render.bundle(self.card))
         self._display_id = None
@@ -128,7 +129,7 @@ class NotebookView(View):
 
     def _leave_unseen_output(self) -> None:
         """A console ignores updates, so there the card must come as a new output."""
-        if self._display_id and self._live and not (self._in_notebook or self._live.seen):
+        if self._display_id and not (self._in_notebook or (self._live and self._live.seen)):
             self._publish({"text/plain": ""})
             self._display_id = None
 

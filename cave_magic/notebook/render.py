@@ -9,8 +9,8 @@ from pygments.lexers.python import PythonLexer
 from pygments.token import Token
 
 from cave_magic.console import UNUSUAL, visible_code, visible_text
+from cave_magic.markdown import fenced, html_text, markdown_text, to_html, to_markdown
 from cave_magic.notebook import wording
-from cave_magic.notebook.prose import fenced, html_text, markdown_text, to_html, to_markdown
 from cave_magic.notebook.view import Card
 
 _TOKEN_CLASSES = {

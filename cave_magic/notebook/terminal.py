@@ -12,8 +12,8 @@ from rich.syntax import Syntax
 from rich.text import Text
 
 from cave_magic.console import ConsolePerson, visible_code, visible_text
+from cave_magic.markdown import parser
 from cave_magic.notebook import wording
-from cave_magic.notebook.prose import parser
 from cave_magic.notebook.view import View
 from cave_magic.steps import Decision, Step
 

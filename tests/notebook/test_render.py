@@ -8,8 +8,8 @@ from markdown_it import MarkdownIt
 from nbconvert.filters.markdown_mistune import markdown2html_mistune
 
 from cave_magic.console import visible_code
+from cave_magic.markdown import has_maths, to_html, to_markdown
 from cave_magic.notebook import render
-from cave_magic.notebook.prose import has_maths, to_html, to_markdown
 from cave_magic.notebook.view import Card
 from cave_magic.steps import Change, Effects, Outcome, Step
 from tests.notebook.hostile import hostile_pieces

@@ -11,8 +11,8 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
 from markdown_it.tree import SyntaxTreeNode
 
+from cave_magic import maths
 from cave_magic.console import visible_text
-from cave_magic.notebook import maths
 
 _MARKS = {"strong": "**", "em": "*", "s": "~~"}
 
