@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _AGENT = "cave_magic"
 _TOOL = "python"
-_NO_FAULT = ("answered", "rejected", "interrupted")
+_NO_FAULT = ("answered", "kept", "rejected", "interrupted")
 
 
 class Tracer:

@@ -45,7 +45,7 @@ class Database:
         self._schema = schema
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
-        self._opened: tuple[int, int] | None = None
+        self._opened: tuple[int, ...] | None = None
         self._writable = False
         self._impatient_until = 0.0
 
@@ -135,12 +135,15 @@ class Database:
 
     def _connect(self) -> sqlite3.Connection | None:
         try:
-            identity = os.getpid(), self.path.stat().st_ino
+            file = self.path.stat()
         except FileNotFoundError:
-            identity = None
-        if identity != self._opened:
-            self.close()  # The file was moved or deleted, or this is a forked child.
-        if identity and not self._connection:
+            self.close()
+            return None
+        if (identity := (os.getpid(), file.st_ino, file.st_mode)) != self._opened:
+            self.close()  # The file was replaced or made writable, or this is a forked child.
+        if not self._connection:
+            if file.st_size == 1:  # SQLite would take it for empty, and write over it.
+                raise self._unknown()
             self._connection, self._opened = self._open("mode=rw"), identity
         return self._connection
 
@@ -188,8 +191,11 @@ class Database:
                 f"one reads {self._version}. Upgrade it, or set CAVE_HOME to another folder."
             )
         if tables and version != self._version:
-            raise StoreError(f"{self.path} is not a store that cave_magic knows. {_DAMAGED[1]}.")
+            raise self._unknown()
         return bool(tables)
+
+    def _unknown(self) -> StoreError:
+        return StoreError(f"{self.path} is not a store that cave_magic knows. {_DAMAGED[1]}.")
 
     def _patiently(self, action: Callable[[], _T]) -> _T:
         """Wait for other kernels. A lock that has just outlasted one wait gets no second."""

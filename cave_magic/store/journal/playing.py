@@ -9,7 +9,6 @@ from collections import deque
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
 from itertools import zip_longest
-from os.path import commonprefix
 from typing import Any
 
 from cave_magic.errors import ProviderError, UsageError
@@ -33,6 +32,7 @@ from cave_magic.store.journal.upkeep import ERASED
 _EXCERPT = 80
 # A small window shortens longer observations, in a way that playback cannot repeat.
 _NEVER_SHORTENED = 300
+_NO_ENDING = {"stop_reason": "interrupted", "message": ""}
 _LEFT_OUT = {
     "rejected": "was rejected",
     "denied": "was denied by policy",
@@ -79,7 +79,7 @@ class Playback:
         self.divergence: str | None = None
         """The first point at which today's run differs from the record."""
         self._redact = redact
-        self._ending: Body = last.get("finished") or {"stop_reason": "interrupted", "message": ""}
+        self._ending: Body = last.get("finished") or record or _NO_ENDING
         self._closing = closing or record.get("prose", "")
         self._tight = any(entry.request and entry.request.max_tokens for entry in entries)
         self._waiting = deque(step for step in steps if step.fate not in _LEFT_OUT)
@@ -145,14 +145,16 @@ class Playback:
     def _compare_ending(self, today: Body) -> None:
         if not self._played_out:
             self._compare("The ending", self._ending["stop_reason"], today["stop_reason"])
-            self._compare("The answer", self._ending.get("text", ""), today["text"])
+            if "text" in self._ending:
+                self._compare("The answer", self._ending["text"], today["text"])
 
     def _compare(self, what: str, then: str, now: str) -> None:
         if then == now or self.divergence:
             return
         pairs = zip_longest(then.split("\n"), now.split("\n"))
         old, new = (line or "" for line in next(pair for pair in pairs if pair[0] != pair[1]))
-        start = max(0, len(commonprefix([old, new])) - _EXCERPT // 2)
+        alike = next((n for n, (a, b) in enumerate(zip_longest(old, new)) if a != b), 0)
+        start = max(0, alike - _EXCERPT // 2)
         old, new = old[start : start + _EXCERPT], new[start : start + _EXCERPT]
         self.divergence = f"{what} differs: it was {old!r}, and today it is {new!r}."
 

@@ -42,7 +42,7 @@ def lineage(connection: Connection, row: Row, known: Container[int] = ()) -> lis
 
 def combine(rows: list[Row], whole: Body) -> Body:
     for row in rows:
-        body, messages = row.data, []
+        body, messages = row.data, list[Body]()
         for part in body["messages"]:
             messages += whole["messages"][slice(*part)] if isinstance(part, list) else [part]
         whole = whole | body | {"messages": messages}
@@ -55,4 +55,5 @@ def to_request(whole: Body) -> Request:
         Message(each["role"], each["text"], tuple(Image(kind, "") for kind in each["images"]))
         for each in whole["messages"]
     )
-    return Request(**whole | {"messages": messages})
+    fields: Body = whole | {"messages": messages}
+    return Request(**fields)
