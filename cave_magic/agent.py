@@ -1,86 +1,38 @@
-"""The public class, and the one place where the parts are wired together."""
+"""The public class, where the parts are wired together."""
 
-import keyword
-import re
-import threading
-import time
-import uuid
-from collections.abc import Callable, Collection, Generator
-from contextlib import closing
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+import os
+from collections.abc import Callable, Generator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
 
-from traitlets import TraitError
-
-from cave_magic.errors import ProviderError, UsageError, did_you_mean
-from cave_magic.events import (
-    Event,
-    Notice,
-    Replied,
-    RequestSent,
-    Result,
-    RunFinished,
-    RunStarted,
-    StepDecided,
-    StepFinished,
-    StepProposed,
-)
+from cave_magic.console import available_person
+from cave_magic.errors import UsageError
+from cave_magic.events import Event, Result, RunFinished, StateChanged
 from cave_magic.messages import Privacy, Request, Usage
-from cave_magic.protocols import Model, Person
-from cave_magic.providers.consent import require_consent
-from cave_magic.providers.resolve import resolve_model
-from cave_magic.runtime.cells import recent_cells
-from cave_magic.runtime.describe import brief, preview
-from cave_magic.runtime.interrupts import held, interrupt
+from cave_magic.protocols import Model
+from cave_magic.run import Parts, Run
+from cave_magic.runtime.describe import brief
+from cave_magic.runtime.interrupts import held
 from cave_magic.runtime.transactions import Reverted
-from cave_magic.runtime.workspace import ScopedRuntime, Workspace
+from cave_magic.runtime.workspace import Workspace
 from cave_magic.semantic import prompt
-from cave_magic.semantic.approval import GO_ON, Approve, Gate
-from cave_magic.semantic.coach import Coach
-from cave_magic.semantic.dialogue import Dialogue
-from cave_magic.semantic.history import HARMLESS, History, Turn
-from cave_magic.semantic.loop import INTERRUPTED, Loop
-from cave_magic.semantic.observation import shorten
-from cave_magic.semantic.style import Style
-from cave_magic.settings import Cave
-from cave_magic.steps import Step
+from cave_magic.semantic.conversation import Conversation
+from cave_magic.semantic.observation import fix_question
+from cave_magic.semantic.plan import Options, checked_name, configure, make_plan, require
+from cave_magic.semantic.replay.records import Records
+from cave_magic.settings import Cave, home
+from cave_magic.store.approved import ApprovedStore
+from cave_magic.store.journal import Journal, playback
+from cave_magic.tracing import Tracer
+from cave_magic.transcript import RunRecord
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
-# Not an e-mail address, a matrix product, a decorator, or anything quoted as code.
-_MENTION = re.compile(
-    r"```.*?```|`[^`\n]*`|^@[\w.]+(?:\(.*?\))?\n|(?<![\w@'\"/)\]])@([^\W\d]\w*)(?![\w\[])",
-    re.S | re.M,
-)
-_ANSWER_TOKENS = 1_000
+    from cave_magic.store.checkpoints import Checkpoint, Saved
+
 _LISTING_TOKENS = 20_000
-
-
-class Options(TypedDict, total=False):
-    """For one run. Whatever is missing or None comes from the settings."""
-
-    model: object
-    approve: Approve | None
-    privacy: Privacy | None
-    max_steps: int | None
-    timeout: float | None
-    into: str | None
-    only: Collection[str] | None
-    person: Person | None
-    listen: Callable[[Event], None] | None
-
-
-@dataclass(frozen=True)
-class _Plan:
-    """A question with its options settled and checked."""
-
-    question: str
-    settings: Cave
-    model: Model
-    person: Person | None
-    into: str | None
-    only: Collection[str] | None
+_LOAD = "%cave load "
 
 
 class Agent:
@@ -94,20 +46,24 @@ class Agent:
         settings: Cave | None = None,
         **overrides: Any,
     ) -> None:
-        self.settings = settings or Cave()
-        _apply(self.settings, overrides)
+        self.settings = settings = settings or Cave()
+        configure(settings, overrides)
         self.namespace = shell.user_ns if shell else {} if namespace is None else namespace
         if not isinstance(self.namespace, dict):
             raise UsageError("`namespace` must be a dict of names and objects.")
-        self.usage = Usage()
-        """Of the whole conversation."""
-        self.sent: Request | None = None
-        """The last request, exactly as it left."""
-        self._workspace = Workspace(self.namespace, shell, self.settings)
-        self._history = History()
-        self._models: dict[tuple[object, ...], Model] = {}
-        self._running_in: int | None = None
-        self._running = threading.RLock()
+        self.project = os.path.realpath(shell.starting_dir if shell else ".")
+        """The folder that approved code, checkpoints and the journal's entries belong to."""
+        self._workspace = Workspace(self.namespace, shell, settings)
+        redact = self._workspace.redactor.redact
+        self.journal = Journal(
+            home(), project=self.project, redact=redact, days=lambda: settings.journal_days
+        )
+        records = Records(ApprovedStore(home(), self.project), self._workspace)
+        self._parts = Parts(self._workspace, records, self._archive)
+        self._before_loads: list[Conversation] = []
+        self._after_loads: list[Conversation] = []
+        self.subscribe(self._write_journal)
+        self.subscribe(Tracer(lambda: settings.trace_content, redact).listen)
 
     def run(self, question: str, **options: Unpack[Options]) -> Result:
         """Answer a question. Bad input raises `UsageError`; any other ending is in the result."""
@@ -123,46 +79,139 @@ class Agent:
 
     def stream(self, question: str, **options: Unpack[Options]) -> Generator[Event, None, None]:
         """The same, event by event. Nothing runs between events, and closing it ends the run."""
-        plan = self._plan(question, options)
-        return self._record(plan, options.get("listen") or (lambda _: None))
+        options["person"] = options.get("person") or available_person()
+        self._workspace.redactor.refresh()
+        return Run(make_plan(question, options, self._workspace), self._parts).events()
 
     def stop(self) -> None:
         """Interrupt the run in progress, from any thread."""
-        with self._running:
-            if self._running_in is not None:
-                interrupt(self._running_in)
+        self._parts.stop()
+
+    def subscribe(self, listener: Callable[[Event], None]) -> Callable[[], None]:
+        """Follow every event from now on. Returns the function that unsubscribes."""
+        return self._parts.audience.subscribe(listener)
 
     def inject(self, name: str, value: object, description: str = "") -> None:
-        self.namespace[_checked_name(name)] = value
-        self._history.touched.add(name)
+        self.namespace[checked_name(name)] = value
+        self._parts.conversation.history.touched.add(name)
         self._workspace.notes.pop(name, None)
         if description:
             self._workspace.notes[name] = description
 
     def retrieve(self, name: str) -> Any:
-        self._require([name])
+        require(self._workspace, [name])
         return self.namespace[name]
 
     def undo(self) -> Reverted:
         """Take back the last run that changed anything."""
-        return self._revert(self._workspace.ledger.undo, prompt.UNDONE)
+        return self._revert(undo=True)
 
     def redo(self) -> Reverted:
-        return self._revert(self._workspace.ledger.redo, prompt.REDONE)
+        return self._revert(undo=False)
 
     def reset(self) -> None:
         """Forget the conversation. Variables and undo are untouched."""
-        self._history, self.usage, self.sent = History(), Usage(), None
+        self._parts.require_idle()
+        self._parts.audience.publish(StateChanged("reset"))
+        self._parts.conversation = Conversation()
+
+    def keep(self, run_id: str | None = None, *, cell_stays: bool = True) -> RunRecord:
+        """Mark a run, by default the last, as turned into ordinary code, which `export` gives.
+
+        If its cell stays in the notebook, that cell only prints a notice from now on.
+        """
+        run = self._parts.conversation.find(run_id)
+        self._parts.records.keep(run, cell_stays=cell_stays)
+        self._parts.audience.publish(StateChanged("keep", run.question, run.id))
+        return run
+
+    def export(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+        """Write the conversation as .py, .ipynb, .md or .jsonl, or its approved code as .json."""
+        from cave_magic import export
+
+        path = Path(path).expanduser()
+        if path.suffix.lower() != ".json":
+            return export.write(self._redacted_runs(), path, overwrite=overwrite)
+        self._parts.records.export(self.runs, path)
+        return path
+
+    def save(self, name: str) -> "Saved":
+        """Store the conversation and the variables under a name, a path or an fsspec URL."""
+        from cave_magic.store import checkpoints
+
+        self._parts.require_idle()
+        workspace = self._workspace
+        runs = self._redacted_runs()
+        notes = {name: workspace.redactor.redact(note) for name, note in workspace.notes.items()}
+        return checkpoints.save(
+            name,
+            workspace.variables(private=True),
+            runs,
+            project=self.project,
+            redactor=workspace.redactor,
+            extras={"withheld": workspace.labels.withheld(), "notes": notes},
+        )
+
+    def load(self, name: str, *, trust: bool = False) -> "Checkpoint":
+        """Go back to a checkpoint. Undo takes the load back. `trust` admits another person's."""
+        from cave_magic.store import checkpoints
+
+        self._parts.require_idle()
+        workspace = self._workspace
+        found = checkpoints.load(name, project=self.project, namespace=self.namespace, trust=trust)
+        with held():
+            workspace.ledger.open_run(label := _LOAD + name)
+            if workspace.bind(found.variables):
+                self._before_loads.append(self._parts.conversation)
+            workspace.ledger.close_run()
+            workspace.labels.withhold(set(found.extras["withheld"]))
+            workspace.notes.update(found.extras["notes"])
+            self._continue_from(found.runs, label)
+        return found
+
+    def resume(self) -> Sequence[RunRecord]:
+        """Carry on this project's last conversation from the journal, as after a crash."""
+        self._parts.require_idle()
+        runs = self.journal.last_conversation(excluding=self._parts.conversation.history.id)
+        if not runs:
+            raise UsageError("The journal has no earlier conversation from this folder.")
+        self._continue_from(runs, "the last conversation")
+        return runs
+
+    def play(self, run_id: str, **options: Unpack[Options]) -> tuple[Result, str | None]:
+        """Run a journaled run's replies again, offline. Also gives where it diverged, if so."""
+        recording, listen = playback(self.journal, run_id), options.get("listen")
+
+        def follow(event: Event) -> None:
+            recording.listen(event)
+            if listen:
+                listen(event)
+
+        chosen: Any = {**options, **recording.options, "model": recording.model, "listen": follow}
+        return recording.conclude(self.run(recording.question, **chosen)), recording.divergence
 
     def close(self) -> None:
-        """Release connections and the embedded engine. Asking again brings them back."""
-        while self._models:
-            _, model = self._models.popitem()
-            getattr(model, "close", lambda: None)()
+        """Release connections, files and the embedded engine. Asking again brings them back."""
+        for part in (self._parts.models, self._parts.records, self.journal):
+            part.close()
+
+    @property
+    def runs(self) -> tuple[RunRecord, ...]:
+        return tuple(self._parts.conversation.runs)
+
+    @property
+    def usage(self) -> Usage:
+        """Of the whole conversation."""
+        return self._parts.conversation.usage
+
+    @property
+    def sent(self) -> Request | None:
+        """The last request, exactly as it left."""
+        return self._parts.conversation.sent
 
     @property
     def model(self) -> Model:
-        return self._resolve(self.settings)
+        return self._parts.models.get(self.settings)
 
     def diagnose(self) -> tuple[bool, str]:
         """Whether the model is usable, and if not, the remedy."""
@@ -183,7 +232,7 @@ class Agent:
             workspace.variables(),
             "",
             told={},
-            touched=self._history.touched,
+            touched=self._parts.conversation.history.touched,
             privacy=self.settings.privacy,
             labels=workspace.labels,
             budget=_LISTING_TOKENS,
@@ -193,162 +242,44 @@ class Agent:
 
     def fix_question(self, privacy: Privacy | None = None) -> str:
         """A question that asks to repair the last cell that failed."""
-        shell = self._workspace.shell
-        failed = [cell for cell in (recent_cells(shell) if shell else []) if cell.failure]
-        if not failed or not (failure := failed[-1].failure):
-            raise UsageError("No recent cell has failed, so there is nothing to fix.")
-        if (privacy or self.settings.privacy) == "schema":
-            raise UsageError(
-                "A fix sends the cell and its error, which may hold values. "
-                "To allow that, use `%cave fix --privacy values`."
-            )
-        redactor = self._workspace.redactor
-        redactor.refresh()
-        error = shorten(redactor.redact(f"{failure.kind}: {failure.message}"), 600)
-        return prompt.fix(failed[-1].source, error)
+        return fix_question(self._workspace, privacy or self.settings.privacy)
 
-    def _plan(self, question: str, options: Options) -> _Plan:
-        chosen: dict[str, Any] = {key: v for key, v in options.items() if v is not None}
-        into, only, person, _ = (
-            chosen.pop(key, None) for key in ("into", "only", "person", "listen")
-        )
-        settings = Cave(**self.settings.trait_values(config=True))
-        _apply(settings, chosen)
-        if not isinstance(question, str) or not question.strip():
-            raise UsageError("There is no question. Write one on the line below `%%cave`.")
-        only = [only] if isinstance(only, str) else only
-        self._require(only or [])
-        mentioned = [name for name in _MENTION.findall(question) if name]
-        self._require(mentioned, prefix="@")
-        if only is not None and (outside := set(mentioned) - set(only)):
-            raise UsageError(f"@{min(outside)} is not among the variables of --with.")
-        if self._running_in is not None:
-            raise UsageError("This agent is in the middle of a run. Finish or close it first.")
-        if person is None:
-            from cave_magic.console import available_person
-
-            person = available_person()
-        if settings.approve == "ask" and not person:
-            raise UsageError(f"Nobody can approve steps here. {GO_ON}")
-        into = None if into is None else _checked_name(into)
-        model = self._resolve(settings)
-        require_consent(model, person.confirm if person else None)
-        return _Plan(question, settings, model, person, into, only)
-
-    def _resolve(self, settings: Cave) -> Model:
-        spec = settings.model
-        key = (
-            spec if isinstance(spec, str | None) else id(spec),
-            id(settings.client),
-            settings.base_url,
-            settings.effort,
-            settings.max_reply_tokens,
-            settings.context_window,
-            settings.small_model,
-        )
-        if key not in self._models:
-            self._models[key] = resolve_model(spec, settings)
-        return self._models[key]
-
-    def _require(self, names: Collection[str], prefix: str = "") -> None:
-        for name in names:
-            if name not in self.namespace:
-                nearest = did_you_mean(prefix + name, (prefix + each for each in self.names()))
-                raise UsageError(f"There is no variable {prefix}{name}.{nearest}")
-
-    def _revert(self, action: Callable[[], Reverted], notice: str) -> Reverted:
-        if self._running_in is not None:
-            raise UsageError("This agent is in the middle of a run. Finish or stop it first.")
+    def _revert(self, *, undo: bool) -> Reverted:
+        parts, ledger = self._parts, self._workspace.ledger
+        parts.require_idle()
         with held():
-            reverted = action()
-            self._history.touched |= {change.name for change in reverted.changes}
-            self._history.add(Turn("user", "observation", notice, HARMLESS))
+            reverted = ledger.undo() if undo else ledger.redo()
+            if reverted.label.startswith(_LOAD):
+                source, target = (self._before_loads, self._after_loads)[:: 1 if undo else -1]
+                target.append(parts.conversation)
+                parts.conversation = source.pop()
+            parts.conversation.history.touched |= {change.name for change in reverted.changes}
+            if run := parts.conversation.mark(reverted.label, undone=undo):
+                parts.conversation.tell(prompt.UNDONE if undo else prompt.REDONE)
+                parts.audience.store(lambda: parts.records.moved(run, undone=undo))
+            changes = "; ".join(map(str, reverted.changes))
+            parts.audience.publish(
+                StateChanged("undo" if undo else "redo", changes, run and run.id)
+            )
         return reverted
 
-    def _record(self, plan: _Plan, listen: Callable[[Event], None]) -> Generator[Event, None, None]:
-        """Pass a run's events on, and see that it ends with a result whatever happens."""
-        steps: dict[int, Step] = {}
-        usage, started = Usage(), time.perf_counter()
-        result = INTERRUPTED
-        try:
-            self._running_in = threading.get_ident()
-            self._workspace.ledger.open_run(plan.question)
-            with closing(self._work(plan)) as events:
-                for event in events:
-                    match event:
-                        case RunFinished(result):
-                            break
-                        case RequestSent(request):
-                            self.sent = request
-                        case Replied():
-                            usage += event.usage
-                        case StepProposed(step) | StepDecided(step) | StepFinished(step):
-                            steps[step.number] = step
-                    listen(event)
-                    yield event
-        except KeyboardInterrupt:
-            pass
-        except ProviderError as error:
-            result = Result("provider_error", message=self._workspace.redactor.redact(str(error)))
-        finally:
-            with held():
-                with self._running:
-                    self._running_in = None
-                self.usage += usage
-                seconds = time.perf_counter() - started
-                result = replace(result, steps=tuple(steps.values()), usage=usage, seconds=seconds)
-                result = self._deliver(result, plan.into, listen)
-                self._workspace.ledger.close_run()
-                listen(finished := RunFinished(result))
-        yield finished
+    def _continue_from(self, runs: Sequence[RunRecord], source: str) -> None:
+        self._parts.conversation = Conversation.resumed(runs, self.namespace)
+        self._parts.audience.publish(StateChanged("load", source))
 
-    def _work(self, plan: _Plan) -> Generator[Event, None, None]:
-        settings, model = plan.settings, plan.model
-        privacy = settings.privacy
-        yield RunStarted(uuid.uuid4().hex, plan.question, model.name, model.destination, privacy)
-        traits = yield from model.prepare()
-        scope = None if plan.only is None else set(plan.only)
-        sees_images = traits.sees_images and privacy == "values"
-        runtime = ScopedRuntime(self._workspace, scope, privacy, sees_images)
-        style = Coach(runtime) if traits.small else Style(runtime)
-        dialogue = Dialogue(self._history, model, traits, runtime, style)
-        dialogue.open(plan.question, wants_object=plan.into is not None)
-        gate = Gate(runtime, settings.approve, plan.person, settings.timeout)
-        loop = Loop(dialogue, runtime, gate, style, settings.max_steps, settings.max_tokens)
-        yield RunFinished((yield from loop.run()))
+    def _redacted_runs(self) -> list[RunRecord]:
+        """Again, since a value may have become known as a secret after it was recorded."""
+        redactor = self._workspace.redactor
+        redactor.refresh()
+        return [run.with_text(redactor.redact) for run in self.runs]
 
-    def _deliver(self, result: Result, into: str | None, listen: Callable[[Event], None]) -> Result:
-        outcome = result.steps[-1].outcome if result.steps else None
-        if result.stop_reason in ("interrupted", "rejected"):
-            applied = not result.steps or (outcome and outcome.status == "ok")
-            notice = prompt.STOPPED if applied else prompt.NOT_APPLIED
-            self._history.add(Turn("user", "observation", notice, HARMLESS))
-        if result.stop_reason != "answered":
-            return result
-        value = outcome.value if outcome else None
-        text = result.text or (outcome.output.strip() if outcome else "")
-        if value is not None and not result.text:
-            labels = self._workspace.labels
-            text = preview(value, privacy="values", labels=labels, budget=_ANSWER_TOKENS)
-        if into and value is not None:
-            self._workspace.bind(into, value)
-        elif into:
-            listen(Notice(f"The answer is not an object, so `{into}` was left as it was."))
-        return replace(result, value=value, text=text)
+    def _write_journal(self, event: Event) -> None:
+        conversation = self._parts.conversation.history.id
+        if self.settings.journal and isinstance(event, StateChanged):
+            self.journal.note(conversation, event.kind, event.detail, event.run_id)
+        elif self.settings.journal:
+            self.journal.write(conversation, event)
 
-
-def _apply(settings: Cave, values: dict[str, Any]) -> None:
-    known = settings.trait_names(config=True)
-    for name, value in values.items():
-        if name not in known:
-            raise UsageError(f"There is no setting {name}.{did_you_mean(name, known)}")
-        try:
-            setattr(settings, name, value)
-        except TraitError as error:
-            raise UsageError(str(error)) from None
-
-
-def _checked_name(name: str) -> str:
-    if not name.isidentifier() or keyword.iskeyword(name):
-        raise UsageError(f"{name!r} cannot be the name of a variable.")
-    return name
+    def _archive(self, run: RunRecord) -> None:
+        if self.settings.journal:
+            self.journal.finish(self._parts.conversation.history.id, run)

@@ -8,6 +8,7 @@ from cave_magic.steps import Step
 
 StopReason = Literal[
     "answered",
+    "kept",
     "rejected",
     "interrupted",
     "step_limit",
@@ -164,6 +165,15 @@ class RunFinished:
     result: Result
 
 
+@dataclass(frozen=True)
+class StateChanged:
+    """Something was done between runs. Only subscribers get this."""
+
+    kind: Literal["undo", "redo", "reset", "load", "keep"]
+    detail: str = ""
+    run_id: str | None = None
+
+
 ModelEvent = ReasoningDelta | TextDelta | Retrying | StreamEnded
 
 Event = (
@@ -183,4 +193,5 @@ Event = (
     | StepFinished
     | Observed
     | RunFinished
+    | StateChanged
 )

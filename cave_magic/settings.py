@@ -57,7 +57,7 @@ class Cave(Configurable):
     ).tag(config=True)
 
     journal = Bool(True, help="Keep a journal of every run.").tag(config=True)
-    journal_days = Float(90, min=0, help="How long the journal keeps an entry.").tag(config=True)
+    journal_days = Float(90, min=0.01, help="How long the journal keeps an entry.").tag(config=True)
     trace_content = Bool(False, help="Put prompts and code in trace spans.").tag(config=True)
     approved_file = Unicode(
         help="A reviewed file of approved code to replay from. Default: CAVE_APPROVED."

@@ -78,6 +78,8 @@ class Failure:
     message: str
     line: int | None = None
     """Where in the step's own code."""
+    library_kind: str = "Exception"
+    """The nearest class that a library defines, since a step could name its own after data."""
 
 
 @dataclass(frozen=True)

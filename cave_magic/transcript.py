@@ -1,10 +1,19 @@
 """A finished run as plain, redacted data: what is journaled, saved, exported and resumed."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from cave_magic.events import StopReason
 from cave_magic.messages import Privacy, Usage
+
+
+@dataclass(frozen=True)
+class CellAddress:
+    """Where a question stands. A headless run may know neither."""
+
+    id: str | None = None
+    notebook: str | None = None
 
 
 @dataclass(frozen=True)
@@ -43,10 +52,25 @@ class RunRecord:
     """Replies and observations after the question, as the model was allowed to read them."""
     variables: tuple[str, ...] = ()
     """Those that the run made or used, and that existed when it ended."""
-    usage: Usage = Usage()
+    usage: Usage = field(default_factory=Usage)
     seconds: float = 0.0
     replayed: bool = False
     undone: bool = False
+
+    @property
+    def wrote(self) -> bool:
+        return any(step.writes for step in self.steps) or self.into in self.variables
+
+    def with_text(self, rewrite: Callable[[str], str]) -> "RunRecord":
+        """A copy with every free text rewritten."""
+        steps = [replace(s, code=rewrite(s.code), output=rewrite(s.output)) for s in self.steps]
+        return replace(
+            self,
+            question=rewrite(self.question),
+            prose=rewrite(self.prose),
+            steps=tuple(steps),
+            turns=tuple((role, rewrite(text)) for role, text in self.turns),
+        )
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -13,7 +13,7 @@ def answer(code):
 
 def scripted(namespace, *replies, traits=None, **settings):
     model = ScriptedModel(*replies, traits=traits)
-    return Agent(namespace, model=model, **{"approve": "all", **settings}), model
+    return Agent(namespace, **{"model": model, "approve": "all", **settings}), model
 
 
 def whole(request):

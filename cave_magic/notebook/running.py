@@ -21,7 +21,7 @@ def run(extension: "Extension", question: str, arguments: dict[str, Any]) -> Res
         result = _run_in_view(extension, question, arguments)
     except KeyboardInterrupt:
         raise NoAnswer("Stopped. Ask again to go on.") from None
-    if result.stop_reason != "answered":
+    if result.stop_reason not in ("answered", "kept"):
         raise NoAnswer(visible_text(result.message))
     return result
 

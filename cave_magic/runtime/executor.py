@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from cave_magic.runtime import figures
 from cave_magic.runtime.capture import Capture, capturing, replaced
+from cave_magic.runtime.describe.view import is_published
 from cave_magic.runtime.interrupts import Deadline, Hold, interrupt
 from cave_magic.steps import Failure, Outcome
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
 _MESSAGE_CHARACTERS = 5_000
-_LEFT_BY_PYTHON = ("__builtins__", "__warningregistry__", "__annotations__", "__doc__")
+_LEFT_BY_PYTHON = ("__builtins__", "__warningregistry__", "__annotations__", "__doc__", "__name__")
 
 
 @dataclass(frozen=True)
@@ -154,6 +155,7 @@ class Executor:
     @contextmanager
     def _contained(self, capture: Capture) -> Iterator[None]:
         absent = [name for name in _LEFT_BY_PYTHON if name not in self._namespace]
+        self._namespace.setdefault("__name__", "__main__")  # Classes need a module.
         with ExitStack() as stack:
             stack.enter_context(self._watching_displays(capture))
             if self._shell and hasattr(self._shell, "ask_exit"):
@@ -206,11 +208,15 @@ def _show_value(value: Any, capture: Capture) -> None:
 def _message(error: BaseException) -> str:
     if isinstance(error, SystemExit):
         return "A step may not exit the interpreter."
-    text = "".join(traceback.format_exception_only(error)).strip()
-    return text.partition(": ")[2][:_MESSAGE_CHARACTERS]
+    try:
+        return str(error)[:_MESSAGE_CHARACTERS]
+    except Exception:
+        return ""
 
 
 def _failure(error: BaseException, program: Program) -> Failure:
     frames = traceback.walk_tb(error.__traceback__)
     lines = [line for frame, line in frames if frame.f_code.co_filename == program.filename]
-    return Failure(type(error).__name__, _message(error), lines[-1] if lines else None)
+    published = next(filter(is_published, type(error).__mro__))
+    line = lines[-1] if lines else None
+    return Failure(type(error).__name__, _message(error), line, published.__name__)

@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ from cave_magic.runtime.executor import Executor, Program
 from cave_magic.runtime.interrupts import held
 from cave_magic.runtime.transactions import Ledger
 from cave_magic.settings import Cave
-from cave_magic.steps import Effects, Outcome, Step
+from cave_magic.steps import Change, Effects, Outcome, Step
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
@@ -36,21 +36,24 @@ class Workspace:
         self.notes: dict[str, str] = {}
         """What the user said about injected variables."""
 
-    def variables(self, scope: Collection[str] | None = None) -> dict[str, object]:
+    def variables(
+        self, scope: Collection[str] | None = None, *, private: bool = False
+    ) -> dict[str, object]:
+        """Those in `scope`, or else all. Names that start with `_` only on request."""
         return {
             name: value
             for name, value in list(self.namespace.items())
             if isinstance(name, str)
-            and (name in scope if scope is not None else not name.startswith("_"))
+            and (name in scope if scope is not None else private or not name.startswith("_"))
             and not self._is_hidden(name)
         }
 
-    def bind(self, name: str, value: object) -> None:
+    def bind(self, values: Mapping[str, object]) -> tuple[Change, ...]:
         """Assign, as part of the open run, so that undo takes it back."""
         with held():
             transaction = self.ledger.begin(Effects())
-            self.namespace[name] = value
-            transaction.commit()
+            self.namespace.update(values)
+            return transaction.commit()
 
     def _is_hidden(self, name: str) -> bool:
         shells_own = self.shell.user_ns_hidden if self.shell else {}
@@ -67,7 +70,7 @@ class ScopedRuntime:
     scope: set[str] | None
     """The variables of `--with`, and those that the run has made since."""
     privacy: Privacy
-    sees_images: bool
+    sees_images: bool = False
     _judged: tuple[str, Program] | None = None
 
     def variables(self) -> dict[str, object]:

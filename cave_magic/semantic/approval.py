@@ -38,11 +38,14 @@ class Gate:
         watched = step.state == "approved" and not callable(self.approve)
         return self.timeout or (None if watched else _UNATTENDED_SECONDS)
 
-    def rule(self, step: Step) -> Generator[Event, None, Ruling]:
+    def rule(self, step: Step, *, on_record: bool = False) -> Generator[Event, None, Ruling]:
+        """`on_record` says that the user has approved this very code for this cell before."""
         yield StepProposed(step)
         if step.verdict.action == "deny":
             return (yield from _deny(step))
         unasked = self.approve == "all" or (self.approve == "safe" and step.effects.safe)
+        if on_record and step.verdict.action == "allow":
+            return (yield from _settle(Ruling(replace(step, state="approved"), "run")))
         if unasked and step.verdict.action == "allow":
             return (yield from _settle(Ruling(replace(step, state="allowed"), "run")))
         if not (self.person or callable(self.approve)):
@@ -112,8 +115,7 @@ def _nobody_to_ask(step: Step) -> str:
         *(f"not known to be safe: {call}" for call in effects.unknown),
         *effects.irreversible,
     ]
-    remedy = "relax the rule" if step.verdict.action == "ask" else "use `--approve all`"
     return (
         f"Step {step.number} needs approval ({'; '.join(causes)}), and nobody can give it here. "
-        f"Run it interactively, or {remedy}."
+        f"Run it interactively, or use `--approve all`, which runs all that policy allows."
     )

@@ -59,11 +59,11 @@ class Dialogue:
         self._style = style
         self._window = traits.context_window
         self._takes_grammar = traits.takes_grammar
-        scope = None if runtime.scope is None else frozenset(runtime.scope)
-        self._clearance = Clearance(runtime.privacy, scope)
+        self._clearance = HARMLESS
         self._question = ""
 
-    def open(self, question: str, *, wants_object: bool) -> None:
+    def open(self, question: str, clearance: Clearance, *, wants_object: bool) -> None:
+        self._clearance = clearance
         history, instructions = self._history, self._workspace.settings.instructions
         history.add()
         reader = self._model.name, self._model.destination, self._style.system

@@ -1,6 +1,7 @@
 """The conversation so far. It only grows, until something forces a new prefix."""
 
 import uuid
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -18,6 +19,10 @@ class Clearance:
 
     privacy: Privacy = "values"
     scope: frozenset[str] | None = None
+
+    @classmethod
+    def of(cls, privacy: Privacy, scope: Collection[str] | None) -> "Clearance":
+        return cls(privacy, None if scope is None else frozenset(scope))
 
     def covers(self, other: "Clearance") -> bool:
         if self.privacy == "schema" and other.privacy == "values":

@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from dataclasses import dataclass, replace
 
-from cave_magic.events import Event, Result, StepFinished, StepWithheld
+from cave_magic.events import Event, Notice, Result, StepFinished, StepWithheld
 from cave_magic.protocols import Runtime
 from cave_magic.semantic import prompt
 from cave_magic.semantic.approval import Gate
@@ -25,7 +25,8 @@ class Loop:
     style: Style
     max_steps: int
     max_tokens: int
-    _steps: int = 0
+    steps: int = 0
+    """How many have been proposed in this run."""
 
     def run(self) -> Generator[Event, None, Result]:
         empty = 0
@@ -59,14 +60,16 @@ class Loop:
         if draft.code != reply.code:
             self.dialogue.amend(draft.code)
         try:
-            step = self.runtime.judge(draft.code, number=self._steps + 1, final=draft.final)
+            step = self.runtime.judge(draft.code, number=self.steps + 1, final=draft.final)
         except SyntaxError as error:
             draft = replace(draft, objection=f"SyntaxError at line {error.lineno}: {error.msg}")
         if draft.objection:
             yield StepWithheld(draft.code, draft.objection)
             yield self.dialogue.tell(draft.objection)
             return None
-        self._steps += 1
+        self.steps += 1
+        if draft.notice:
+            yield Notice(draft.notice)
         ruling = yield from self.gate.rule(step)
         if ruling.action == "retry":
             yield self.dialogue.tell(ruling.message)

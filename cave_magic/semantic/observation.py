@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 
+from cave_magic.errors import UsageError
 from cave_magic.messages import Privacy
 from cave_magic.runtime import figures
-from cave_magic.runtime.cells import Cell
+from cave_magic.runtime.cells import Cell, recent_cells
 from cave_magic.runtime.describe import preview
 from cave_magic.runtime.workspace import Workspace
 from cave_magic.semantic import prompt
 from cave_magic.steps import Failure, Step
 
 _RECENT_CELLS = 3
+_ERROR_CHARACTERS = 600
 # An answer is for the user. The model needs only enough of it to follow up.
 _ANSWER_SHARE = 4
 
@@ -28,7 +30,6 @@ def observe(step: Step, workspace: Workspace, privacy: Privacy, tokens: int) -> 
     assert outcome
     if step.final and outcome.status == "ok":
         tokens //= _ANSWER_SHARE
-    workspace.redactor.refresh()
 
     def excerpt(text: str) -> str:
         # Redacted before it is cut, since half a secret is harder to recognise.
@@ -46,8 +47,13 @@ def observe(step: Step, workspace: Workspace, privacy: Privacy, tokens: int) -> 
         lines.append("Result:" + ("\n" if "\n" in value else " ") + value)
     if outcome.figures:
         lines.append(f"Figures shown: {outcome.figures}")
-    if outcome.changes:
-        lines.append(excerpt(", ".join(f"{c.name} {c.kind}" for c in outcome.changes)))
+    changes = [
+        f"{change.name} {change.kind}"
+        for change in outcome.changes
+        if privacy == "values" or _may_name(change.name, step, workspace)
+    ]
+    if changes:
+        lines.append(excerpt(", ".join(changes)))
     if outcome.failure:
         lines.append(f"{error_line(outcome.failure, privacy, excerpt)}\nRolled back. Fix the code.")
     elif outcome.status == "timed_out":
@@ -55,10 +61,18 @@ def observe(step: Step, workspace: Workspace, privacy: Privacy, tokens: int) -> 
     return "\n".join(lines) or "Done, with no output."
 
 
+def _may_name(name: str, step: Step, workspace: Workspace) -> bool:
+    """A step could name a variable after a value, or delete one that was so named."""
+    if name not in workspace.namespace:
+        return name in step.effects.deletes and not step.edited
+    return workspace.labels.permits_variable(name, workspace.namespace[name])
+
+
 def error_line(failure: Failure, privacy: Privacy, excerpt: Callable[[str], str]) -> str:
     where = f" at line {failure.line}" if failure.line else ""
-    detail = f": {excerpt(failure.message)}" if privacy == "values" and failure.message else ""
-    return f"{failure.kind}{where}{detail}"
+    if privacy == "schema":
+        return failure.library_kind + where
+    return f"{failure.kind}{where}: {excerpt(failure.message)}".removesuffix(": ")
 
 
 def recount_cells(cells: list[Cell], workspace: Workspace, tokens: int) -> str:
@@ -77,3 +91,19 @@ def recount_cells(cells: list[Cell], workspace: Workspace, tokens: int) -> str:
         if cell.failure:
             lines.append(f"It failed: {error_line(cell.failure, 'values', excerpt)}")
     return "\n".join(lines)
+
+
+def fix_question(workspace: Workspace, privacy: Privacy) -> str:
+    cells = recent_cells(workspace.shell) if workspace.shell else []
+    failed = [(cell.source, cell.failure) for cell in cells if cell.failure]
+    if not failed:
+        raise UsageError("No recent cell has failed, so there is nothing to fix.")
+    if privacy == "schema":
+        raise UsageError(
+            "A fix sends the cell and its error, which may hold values. "
+            "To allow that, use `%cave fix --privacy values`."
+        )
+    source, failure = failed[-1]
+    workspace.redactor.refresh()
+    error = workspace.redactor.redact(f"{failure.kind}: {failure.message}")
+    return prompt.fix(source, shorten(error, _ERROR_CHARACTERS))

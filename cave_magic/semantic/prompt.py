@@ -1,5 +1,7 @@
 """The fixed things that the model is told."""
 
+from collections.abc import Iterable
+
 SYSTEM = """\
 You answer a data analyst's questions by writing Python that runs in their live notebook. \
 The variables listed exist: use them, and never reload or retype data.
@@ -24,6 +26,7 @@ SCHEMA_ONLY = (
 WANTS_OBJECT = "The user needs the answer as an object, so finish with `python answer`."
 EMPTY = "Your reply was empty. Answer the question."
 CUT_OFF = "Your reply was cut off, so nothing ran. Start it again, shorter."
+REPLAY_BROKE_OFF = "That was the code approved earlier for the next question. Go on from there."
 UNDONE = "The user undid a run: what it changed is as it was before."
 REDONE = "The user redid the run that they had undone."
 STOPPED = "The user stopped this run."
@@ -36,6 +39,14 @@ def standing(instructions: str) -> str:
 
 def fenced(code: str, language: str = "python") -> str:
     return f"```{language}\n{code}\n```"
+
+
+def step(code: str, *, final: bool) -> str:
+    return fenced(code, "python answer" if final else "python")
+
+
+def gone(names: Iterable[str]) -> str:
+    return f"The kernel was restarted, and these variables are gone: {', '.join(sorted(names))}."
 
 
 def fix(source: str, error: str) -> str:

@@ -16,6 +16,8 @@ class Draft:
     final: bool
     objection: str = ""
     """Why it goes back to the model instead."""
+    notice: str = ""
+    """What the user should know of it."""
 
 
 class Style:

@@ -229,6 +229,9 @@ def _urgency(variable: _Variable) -> tuple[int, bool, int, bool]:
 
 def _share(variable: _Variable, later: list[_Variable], room: int) -> int:
     """A wide frame must leave room for the other frames that matter as much."""
+    if variable.rank == _OTHER and variable.parts.noun == "member":
+        # The user's own methods are something that no model can guess.
+        return min(room, max(_UNASKED_TOKENS, room // (1 + len(later))))
     if variable.rank == _OTHER:
         is_series = as_frame(variable.value) is not None
         return min(room, _UNASKED_TOKENS * (2 if is_series else 1))

@@ -12,7 +12,7 @@ from cave_magic.privacy.peek import fields, tuple_fields
 from cave_magic.runtime.describe.literals import library_of, literal, named_literal
 from cave_magic.runtime.describe.view import View, identifier, is_published
 
-_DOCSTRING_WIDTH = 240
+_DOCSTRING_WIDTH = 700
 
 
 def unwrapped(value: Any) -> FunctionType | None:
@@ -58,7 +58,7 @@ def _annotation(lead: str, annotation: object, view: View) -> str:
     if not view.values:
         return ""
     if type(annotation) is str or library_of(type(annotation)) in ("types", "typing"):
-        return lead + " ".join(str(annotation).replace("typing.", "").split())[:80]
+        return lead + " ".join(str(annotation).replace("typing.", "").split())[:200]
     return ""
 
 

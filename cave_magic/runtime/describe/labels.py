@@ -104,7 +104,7 @@ class Labels:
         made = _labels_in(namespace[name] for name in names) - self._own
         if made - self._withheld:
             self._adopt(_all_keys(label for old in watch.headers.values() for label in listed(old)))
-            self._withhold(made - self._own)
+            self.withhold(made - self._own)
         if not watch.running:
             self._watch = None
 
@@ -117,7 +117,11 @@ class Labels:
     def _adopt(self, keys: set[str]) -> None:
         self._own.update(filter(self._allows, keys - self._own))
 
-    def _withhold(self, keys: set[str]) -> None:
+    def withheld(self) -> list[str]:
+        self._catch_up()
+        return sorted(self._withheld)
+
+    def withhold(self, keys: set[str]) -> None:
         own_words = set(_words(" ".join(self._own)))
         self._withheld_words |= set(_words(" ".join(keys))) - own_words
         self._withheld |= keys

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from enum import Enum
 from itertools import islice
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, TypeVar, overload
 
 from cave_magic.errors import UsageError
@@ -109,7 +109,8 @@ def _outline(name: str, value: Any, view: View) -> Outline:
         return Outline(f"{_title(cls, view)}, an iterator: reading it uses it up")
     if definitions.is_opaque(value):
         return _library_object(value, view)
-    head = f"{view.type_name(cls)} instance{definitions.docstring(cls, view)}"
+    about = "" if cls is SimpleNamespace else definitions.docstring(cls, view)
+    head = f"{view.type_name(cls)} instance{about}"
     return Outline(head, lambda: _members(name, value, view))
 
 

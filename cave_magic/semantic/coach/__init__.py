@@ -61,8 +61,8 @@ class Coach(Style):
             return Draft(
                 code, True, self._again(f"{first.label} has no {first.value!r}. Use {options}.")
             )
-        notes = [f"# {each.value!r} does not occur in {each.label!r}" for each in absent]
-        return Draft("\n".join([*notes, code]), final=True)
+        notes = [f"{each.value!r} does not occur in {each.label!r}." for each in absent]
+        return Draft(code, final=True, notice=" ".join(notes))
 
     def doubt(self, step: Step) -> str:
         assert step.outcome

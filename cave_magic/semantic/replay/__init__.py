@@ -1,0 +1,1 @@
+"""Running a cell's approved code again, with no model call and never a stale result."""

@@ -1,0 +1,234 @@
+"""Which approved code belongs to a cell, and putting a finished run on record."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cave_magic.events import Result
+from cave_magic.privacy import REDACTED
+from cave_magic.runtime.workspace import Workspace
+from cave_magic.semantic.plan import Plan
+from cave_magic.semantic.replay import evidence
+from cave_magic.semantic.replay.evidence import Evidence
+from cave_magic.store import approved
+from cave_magic.store.approved import Approved, ApprovedStep, ApprovedStore
+from cave_magic.transcript import CellAddress, RunRecord
+
+
+@dataclass(frozen=True)
+class Match:
+    entry: Approved | None = None
+    cause: str = ""
+    """Why code that is on record cannot be used."""
+
+
+class Records:
+    def __init__(self, store: ApprovedStore, workspace: Workspace) -> None:
+        self.applied: set[str] = set()
+        """Entries whose code has run in this kernel, and has not been undone."""
+        self._store = store
+        self._workspace = workspace
+        self._order: list[Approved] = []
+        """This kernel's answered cells, in the order in which they first ran."""
+        self._entries: dict[str, Approved] = {}
+        """By the id of each run that made or replayed one."""
+
+    def match(self, plan: Plan, runs: Sequence[RunRecord]) -> Match:
+        if plan.cell is None or plan.fresh:
+            return Match()
+        own = self._candidates(plan)
+        shared = plan.settings.approved_file
+        entries = approved.read_file(Path(shared).expanduser()) if shared else []
+        match = self._choose(plan, own, runs)
+        if match.entry is None and (theirs := [e for e in entries if _belongs(e, plan)]):
+            return self._choose(plan, theirs, runs)
+        return match
+
+    def finished(
+        self,
+        plan: Plan,
+        result: Result,
+        runs: Sequence[RunRecord],
+        proof: Evidence,
+        replayed: Approved | None,
+    ) -> None:
+        """`runs` ends with this run's own record."""
+        run = runs[-1]
+        if plan.cell is None or result.stop_reason != "answered":
+            return
+        entry = Approved(
+            run.id,
+            time.time(),
+            run.question,
+            _options(plan),
+            self._previous(plan)[0],
+            plan.cell.id,
+            plan.cell.notebook,
+        )
+        if replayed and result.replayed and not any(step.edited for step in result.steps):
+            self._remember(run, replayed, plan.cell)
+            return
+        entry = self._with_code(entry, plan, result, runs, proof)
+        self._remember(run, entry, plan.cell)
+        replacing = [old for old in self._candidates(plan) if _replaces(entry, old)]
+        if entry.steps or replacing:
+            self._store.put(entry, replacing)
+
+    def moved(self, run: RunRecord, *, undone: bool) -> None:
+        if entry := self._entries.get(run.id):
+            (self.applied.discard if undone else self.applied.add)(entry.run_id)
+            self._store.set_withdrawn(entry.run_id, undone)
+
+    def keep(self, run: RunRecord, *, cell_stays: bool) -> None:
+        """The code has become an ordinary cell, which is no longer `the question before`."""
+        if entry := self._entries.get(run.id):
+            self._order = [each for each in self._order if each.run_id != entry.run_id]
+            self._entries[run.id] = replace(entry, kept=cell_stays, steps=(), prose="")
+            self._store.put(self._entries[run.id], [])
+
+    def export(self, runs: Sequence[RunRecord], path: Path) -> None:
+        """The latest approved code of each cell in this conversation."""
+        entries = [self._entries[r.id] for r in runs if r.id in self._entries and not r.undone]
+        latest = {e.cell_id or (e.question, e.previous): e for e in entries}
+        approved.write_file([e for e in latest.values() if e.steps or e.kept], path)
+
+    def close(self) -> None:
+        self._store.close()
+
+    def _candidates(self, plan: Plan) -> list[Approved]:
+        return [e for e in self._store.find(self._question(plan)) if _in_cell(e, plan)]
+
+    def _question(self, plan: Plan) -> str:
+        return self._workspace.redactor.redact(plan.question)
+
+    def _choose(self, plan: Plan, entries: list[Approved], runs: Sequence[RunRecord]) -> Match:
+        assert plan.cell
+        for entry in entries:
+            if entry.kept and entry.cell_id and entry.cell_id == plan.cell.id:
+                return Match(entry)
+        follows = ([e for e in entries if e.previous == asked] for asked in self._previous(plan))
+        placed = [e for e in next(filter(None, follows), []) if e.steps or e.kept]
+        if not placed:
+            known = any(e.steps and e.cell_id and e.cell_id == plan.cell.id for e in entries)
+            return Match(cause="the question before it has changed" * known)
+        causes = {entry.run_id: self._objection(entry, plan, runs) for entry in placed}
+        usable = [entry for entry in placed if not causes[entry.run_id]]
+        if len({(e.kept, *(step.code for step in e.steps)) for e in usable}) > 1:
+            return Match(cause="several cells with these words have different approved code")
+        return Match(usable[-1]) if usable else Match(cause=causes[placed[-1].run_id])
+
+    def _objection(self, entry: Approved, plan: Plan, runs: Sequence[RunRecord]) -> str:
+        if entry.kept:
+            return ""
+        if entry.options != _options(plan):
+            return "its options have changed"
+        namespace = self._workspace.namespace
+        for name, then in entry.inputs.items():
+            if name not in namespace:
+                return f"{name} does not exist"
+            now = evidence.schema_of(namespace[name])
+            for key, kind in then.items():
+                if now.get(key) != kind:
+                    what = name if key == evidence.TYPE else name + key
+                    return f"{what} is now {now[key]}" if key in now else f"{what} is gone"
+        latest = {run.question: run for run in runs if run.stop_reason == "answered"}
+        for question, digest in entry.leans_on.items():
+            if question not in latest or evidence.results_digest(latest[question]) != digest:
+                return "it quotes an earlier answer that has changed"
+        return ""
+
+    def _previous(self, plan: Plan) -> list[str]:
+        """The question before this cell. With no id, a repeat may also be the same cell again."""
+        assert plan.cell
+        order, question = self._order, self._question(plan)
+        ids = [entry.cell_id for entry in order]
+        end = ids.index(plan.cell.id) if plan.cell.id and plan.cell.id in ids else len(order)
+        asked = ["", *(entry.question for entry in order[:end])]
+        repeat = not plan.cell.id and asked[-1] == question
+        return [asked[-1], order[-1].previous] if repeat else asked[-1:]
+
+    def _remember(self, run: RunRecord, entry: Approved, cell: CellAddress) -> None:
+        self._entries[run.id] = entry
+        self.applied.add(entry.run_id)
+        placed = replace(entry, cell_id=cell.id)
+        for index, old in enumerate(self._order):
+            if cell.id and old.cell_id == cell.id:
+                self._order[index] = placed
+                return
+        self._order.append(placed)
+
+    def _with_code(
+        self,
+        entry: Approved,
+        plan: Plan,
+        result: Result,
+        runs: Sequence[RunRecord],
+        proof: Evidence,
+    ) -> Approved:
+        """Left without steps if they could not be trusted later."""
+        run = runs[-1]
+        ran = [(step, step.outcome) for step in result.steps if step.outcome]
+        steps = [step for step, outcome in ran if outcome.status == "ok"]
+        # What a failed attempt printed cannot be checked again, since that attempt is not rerun.
+        unverifiable = any(o.status != "ok" and o.output.strip() for _, o in ran)
+        gave_up = bool(result.steps) and (not steps or steps[-1] is not result.steps[-1])
+        written = [run.question, run.prose, *(step.code for step in run.steps)]
+        if not steps or unverifiable or gave_up or any(REDACTED in text for text in written):
+            return entry
+        inputs = proof.inputs(steps)
+        codes = [step.code for step in steps]
+
+        def quoted(after: int) -> set[object]:
+            return evidence.quoted_values(codes[after:], plan.question, inputs)
+
+        recorded = tuple(
+            ApprovedStep(
+                step.code,
+                step.final,
+                step.state == "approved" or plan.settings.approve == "ask",
+                proof.results[step.number],
+                proof.made[step.number] if quoted(index + 1) else "",
+            )
+            for index, step in enumerate(steps)
+        )
+        earlier = [each for each in runs[:-1] if each.question != run.question]
+        return replace(
+            entry,
+            inputs=inputs,
+            leans_on=evidence.leans_on(quoted(0), earlier),
+            steps=recorded,
+            prose=run.prose,
+            prose_basis=proof.prose_basis(steps) if run.prose else "",
+        )
+
+
+def _options(plan: Plan) -> str:
+    given = {k: v for k, v in plan.overrides.items() if isinstance(v, str | int | float)}
+    given |= {"privacy": plan.settings.privacy, "into": plan.into or ""}
+    given["with"] = "" if plan.only is None else f"[{','.join(plan.only)}]"
+    given["instructions"] = plan.settings.instructions and evidence.digest(
+        plan.settings.instructions
+    )
+    return " ".join(f"{name}={value}" for name, value in sorted(given.items()) if value)
+
+
+def _belongs(entry: Approved, plan: Plan) -> bool:
+    return entry.question == plan.question and _in_cell(entry, plan)
+
+
+def _in_cell(entry: Approved, plan: Plan) -> bool:
+    """An id or a path only narrows the match, since a headless run may send neither."""
+    assert plan.cell
+    if entry.cell_id and plan.cell.id and entry.cell_id != plan.cell.id:
+        return False
+    here, there = plan.cell.notebook, entry.notebook
+    # If the other notebook is gone, it was most likely renamed to this one.
+    return not (here and there and here != there and os.path.exists(there))
+
+
+def _replaces(new: Approved, old: Approved) -> bool:
+    if new.cell_id and old.cell_id:
+        return True
+    return old.cell_id is None and (old.previous, old.options) == (new.previous, new.options)

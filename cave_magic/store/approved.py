@@ -1,0 +1,133 @@
+"""Approved code on record: the user's own store, and a file of it that can be reviewed."""
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from cave_magic.errors import StoreError, UsageError
+from cave_magic.store.database import Database
+
+VERSION = 1
+_FILE_KIND = "cave_magic approved code"
+_SCHEMA = """
+CREATE TABLE approved (
+    run_id TEXT PRIMARY KEY,
+    project TEXT NOT NULL,
+    question TEXT NOT NULL,
+    withdrawn INTEGER NOT NULL DEFAULT 0,
+    entry TEXT NOT NULL
+);
+CREATE INDEX approved_by_question ON approved (project, question);
+"""
+
+
+@dataclass(frozen=True)
+class ApprovedStep:
+    code: str
+    final: bool
+    by_person: bool
+    """Rather than let through by the approval mode of the day."""
+    result: str
+    """A digest of what it printed, drew and evaluated to."""
+    made: str
+    """A digest of the descriptions of the variables that it wrote."""
+
+
+@dataclass(frozen=True)
+class Approved:
+    run_id: str
+    approved_at: float
+    question: str
+    options: str
+    previous: str
+    """The question before it."""
+    cell_id: str | None = None
+    notebook: str | None = None
+    inputs: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each variable that the code reads: its type, and that of each column that it uses."""
+    leans_on: dict[str, str] = field(default_factory=dict)
+    """Earlier questions whose results the code may quote, each with a digest of them."""
+    steps: tuple[ApprovedStep, ...] = ()
+    prose: str = ""
+    prose_basis: str = ""
+    kept: bool = False
+    """The code now lives in an ordinary cell, so this one must not run it too."""
+
+
+class ApprovedStore:
+    def __init__(self, folder: Path, project: str) -> None:
+        self._database = Database(folder / "approved.db", version=VERSION, schema=_SCHEMA)
+        self._project = project
+
+    def find(self, question: str) -> list[Approved]:
+        return self._select("AND question = ?", question)
+
+    def put(self, entry: Approved, replacing: list[Approved]) -> None:
+        with self._database.transaction() as connection:
+            stale = [(old.run_id,) for old in replacing]
+            connection.executemany("DELETE FROM approved WHERE run_id = ?", stale)
+            connection.execute(
+                "INSERT OR REPLACE INTO approved VALUES (?, ?, ?, 0, ?)",
+                (entry.run_id, self._project, _storable(entry.question), json.dumps(asdict(entry))),
+            )
+
+    def set_withdrawn(self, run_id: str, withdrawn: bool) -> None:
+        with self._database.transaction() as connection:
+            update = "UPDATE approved SET withdrawn = ? WHERE run_id = ?"
+            connection.execute(update, (withdrawn, run_id))
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _select(self, condition: str, question: str) -> list[Approved]:
+        rows = self._database.query(
+            f"SELECT entry FROM approved WHERE project = ? AND NOT withdrawn {condition}",
+            (self._project, _storable(question)),
+        )
+        return [_entry(json.loads(text)) for (text,) in rows]
+
+
+def write_file(entries: list[Approved], path: Path) -> None:
+    """Code goes line by line, so that it can be read and diffed. Prose holds data, so it stays."""
+    if path.exists():
+        read_file(path)  # Only such a file may be replaced.
+    cells = []
+    for entry in entries:
+        cell = asdict(replace(entry, prose="", prose_basis="", notebook=None))
+        for step in cell["steps"]:
+            step["code"] = step["code"].split("\n")
+        cells.append(cell)
+    document = {"kind": _FILE_KIND, "version": VERSION, "cells": cells}
+    try:
+        # ASCII only, so that no invisible character can hide from a reviewer.
+        path.write_text(json.dumps(document, indent=1) + "\n", encoding="ascii")
+    except OSError as error:
+        raise StoreError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def read_file(path: Path) -> list[Approved]:
+    try:
+        document = json.loads(path.read_bytes())
+        if document["kind"] != _FILE_KIND:
+            raise ValueError("it is of another kind")
+        if document["version"] > VERSION:
+            raise UsageError(f"{path} is from a newer cave_magic. Upgrade cave_magic to use it.")
+        for cell in document["cells"]:
+            for step in cell["steps"]:
+                # Naming the file is the approval.
+                step.update(code="\n".join(step["code"]), by_person=True)
+        return [_entry(cell) for cell in document["cells"]]
+    except OSError as error:
+        raise UsageError(f"Cannot read the approved code in {path}: {error.strerror}.") from None
+    except (ValueError, KeyError, TypeError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise UsageError(f"{path} is not a file of approved code: {cause}.") from None
+
+
+def _entry(data: dict[str, Any]) -> Approved:
+    return Approved(**data | {"steps": tuple(ApprovedStep(**step) for step in data["steps"])})
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="replace").decode()
