@@ -55,3 +55,15 @@ def summary(name: str, frame: pd.DataFrame) -> str:
             detail = f"one of {distinct}" if len(distinct) <= 10 else f"such as {distinct[:3]}"
         lines.append(f"- {label!r} ({column.dtype}): {detail}")
     return "\n".join(lines)
+
+
+def example_subjects(frame: pd.DataFrame) -> tuple[str, str, Any] | None:
+    """For worked examples: the most varied number, the least varied text, and a value of that."""
+    counts = frame.nunique()
+    numbers = [label for label, column in frame.items() if column.dtype.kind in "iuf"]
+    if not numbers:
+        return None
+    number = max(numbers, key=lambda label: (frame[label].dtype.kind == "f", counts[label]))
+    group = min(frame, key=lambda label: (counts[label] < 2, label in numbers, counts[label]))
+    value = frame[group].dropna().tolist()[0]
+    return number, group, str(value) if isinstance(value, pd.Timestamp) else value

@@ -88,7 +88,7 @@ class FrameTools:
     def plot(
         self, table: str, kind: str, y: str, x: str = "", function: str = "", where: str = ""
     ) -> str:
-        """Draw a chart. With a function, y is aggregated for each x."""
+        """Draw a chart, only if asked for one. With a function, y is aggregated for each x."""
         rows = self._rows(table, where)
         if function:
             rows.groupby(x)[y].agg(function).plot(kind=kind)

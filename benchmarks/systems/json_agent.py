@@ -8,7 +8,7 @@ import re
 from typing import Any
 
 from benchmarks.systems import MAX_STEPS
-from benchmarks.systems.baseline import Chat, frames, functions, summary
+from benchmarks.systems.baseline import Chat, example_subjects, frames, functions, summary
 from benchmarks.systems.frame_tools import frame_tools
 
 _RULES = """\
@@ -36,6 +36,28 @@ class JsonAgent:
         self.tools = {schema["name"]: tool for schema, tool in tools}
         listed = json.dumps([{"type": "function", "function": schema} for schema, _ in tools])
         self.chat = Chat(url, model, "\n\n".join([_RULES.format(tools=listed), *self.tables]))
+        if self.tables:
+            self._show_examples(*next(iter(frames(variables).items())))
+
+    def _show_examples(self, table: str, frame: Any) -> None:
+        """Without them, a small model picks the wrong tool and never stops to answer."""
+        if not (subjects := example_subjects(frame)):
+            return
+        number, group, value = subjects
+        where = f"{group if group.isidentifier() else f'`{group}`'} == {value!r}"
+        total, scope = {"column": number, "function": "sum"}, ""
+        if frame[group].nunique() <= 10:  # Its result goes into the prompt.
+            total["group_by"], scope = group, f" for each {group}"
+        mean = {"column": number, "function": "mean", "where": where}
+        for question, name, arguments in [
+            (f"How many rows have {group} {value}?", "count_rows", {"where": where}),
+            (f"What is the total {number}{scope}?", "aggregate", total),
+            (f"What is the average {number} for {value}?", "aggregate", mean),
+        ]:
+            call = {"name": name, "arguments": {"table": table, **arguments}}
+            result = self.tools[name](table, **arguments)
+            self.chat.add(question, f"<tool_call>{json.dumps([call])}</tool_call>")
+            self.chat.add(_response([result]), json.dumps(result))
 
     def ask(self, question: str) -> Any:
         message, read, result = question, None, None
@@ -52,9 +74,13 @@ class JsonAgent:
             if not self.tables or not results:
                 break  # The calls were the task, or there is no more to do.
             result = results[-1]
-            message = f"<tool_response>{json.dumps(results)}</tool_response>\n{_NEXT}"
+            message = _response(results)
         # A model that never stops calling is given the last result that it read as its answer.
         return read
+
+
+def _response(results: list[Any]) -> str:
+    return f"<tool_response>{json.dumps(results)}</tool_response>\n{_NEXT}"
 
 
 def _calls(reply: str) -> list[dict[str, Any]]:
@@ -67,7 +93,7 @@ def _calls(reply: str) -> list[dict[str, Any]]:
 
 
 def _unfenced(text: str) -> str:
-    return re.sub(r"```\w*", "", text).strip()
+    return re.sub(r"```\w*|</?tool_response>", "", text).strip()
 
 
 def _parsed(reply: str) -> Any:

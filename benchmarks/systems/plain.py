@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import pyplot
 
-from benchmarks.systems.baseline import Chat, frames, functions, summary
+from benchmarks.systems.baseline import Chat, example_subjects, frames, functions, summary
 from benchmarks.values import evaluate
 
 _RULES = (
@@ -51,14 +51,9 @@ class Plain:
 
 
 def _examples(name: str, frame: pd.DataFrame) -> list[tuple[str, str]]:
-    counts = frame.nunique()
-    numbers = [label for label, column in frame.items() if column.dtype.kind in "iuf"]
-    if not numbers:
+    if not (subjects := example_subjects(frame)):
         return [("How many rows are there?", f"len({name})")]
-    # The measure is the most varied number, and the group is the least varied text.
-    number = max(numbers, key=lambda label: (frame[label].dtype.kind == "f", counts[label]))
-    group = min(frame, key=lambda label: (counts[label] < 2, label in numbers, counts[label]))
-    value = frame[group].dropna().tolist()[0]
+    number, group, value = subjects
     by_group = f"{name}.groupby({group!r})[{number!r}]"
     return [
         (f"What is the average {number}?", f"{name}[{number!r}].mean()"),
