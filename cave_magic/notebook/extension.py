@@ -32,13 +32,13 @@ class Extension:
         return self._agent
 
     def install(self) -> None:
-        self.shell.configurables.append(self.settings)
+        self.shell.configurables.append(self.settings)  # type: ignore[arg-type]
         self.shell.register_magic_function(self.cave, "line_cell", "cave")
         self.shell.input_transformers_cleanup.insert(0, _keep_as_typed)
         self.shell.Completer.custom_matchers.append(self.complete)
 
     def remove(self) -> None:
-        self.shell.configurables.remove(self.settings)
+        self.shell.configurables.remove(self.settings)  # type: ignore[arg-type]
         magics = self.shell.magics_manager
         del magics.magics["line"]["cave"], magics.magics["cell"]["cave"], magics.user_magics.cave
         self.shell.input_transformers_cleanup.remove(_keep_as_typed)

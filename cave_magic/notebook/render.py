@@ -5,8 +5,8 @@ from functools import cache
 from html import escape
 from importlib.resources import files
 
-from pygments.lexers.python import PythonLexer
-from pygments.token import Token
+from pygments.lexers.python import PythonLexer  # type: ignore[import-untyped,unused-ignore]
+from pygments.token import Token  # type: ignore[import-untyped,unused-ignore]
 
 from cave_magic.console import UNUSUAL, visible_code, visible_text
 from cave_magic.markdown import fenced, html_text, markdown_text, to_html, to_markdown

@@ -8,7 +8,7 @@ from jupyter_client.manager import start_new_kernel
 
 KERNEL_NAME = "cave-test"
 WIDGET = "application/vnd.jupyter.widget-view+json"
-PATIENCE = 90
+PATIENCE = 60
 
 SETUP = """\
 %load_ext cave_magic
@@ -108,6 +108,7 @@ class Page:
 
     def question(self, cell, *, after=None):
         """Wait until the panel asks something, other than `after`."""
+        self.until(lambda: cell.done or cell.widget)
         self.until(lambda: cell.done or cell.state.get("asking") not in (None, after))
         assert not cell.done, cell.text
         return cell.state["asking"]

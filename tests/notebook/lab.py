@@ -70,7 +70,7 @@ def open_lab(folder, **page_options):
     nbformat.write(nbformat.v4.new_notebook(metadata={"kernelspec": spec}), path)
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     assert chromium, "These tests need Chromium on PATH."
-    expect.set_options(timeout=PATIENCE * 1000 / 2)
+    expect.set_options(timeout=PATIENCE * 1000)
     with _server(folder) as url, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET_CHROMIUM)
         page = browser.new_page(**{"viewport": {"width": 1100, "height": 1000}, **page_options})

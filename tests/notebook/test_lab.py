@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.loopback import Loopback
 from tests.notebook.hostile import hostile_markdown
-from tests.notebook.kernel import WIDGET
+from tests.notebook.kernel import SETUP, WIDGET
 from tests.notebook.lab import open_lab
 from tests.support import answer, step
 
@@ -194,3 +194,30 @@ cave_magic.current().settings.model = Endless()""")
     expect(lab.panel).to_contain_text("word5050 ")
     assert first.evaluate("paragraph => paragraph.isConnected")
     expect(lab.panel.get_by_text("a thought")).to_be_visible()
+
+
+def test_a_confirmation_is_text_and_takes_a_click(lab):
+    lab.run_all("""from cave_magic.notebook.panel import NotebookView
+view = NotebookView(get_ipython(), stop=print)
+answers = [view.confirm("Send <b>data</b>?"), view.confirm("Really?")]
+view.close()
+answers""")
+    expect(lab.panel).to_contain_text("Send <b>data</b>?")
+    lab.button("Yes").click()
+    expect(lab.panel).to_contain_text("Really?")
+    lab.button("No").click()
+    expect(lab.finished()).to_contain_text("[True, False]")
+
+
+def test_the_focus_key_finds_a_panel_far_below_after_a_restart(lab):
+    lab.write(f"{SETUP}script({answer('6 * 7')!r});", *["pass\n" * 20] * 30, "%%cave\nq")
+    lab.page.evaluate(f"{lab.NOTEBOOK}.sessionContext.restartKernel()")
+    lab.command("notebook:run-all-cells")
+    lab.page.wait_for_function(f"{lab.NOTEBOOK}.content.widgets[31].model.outputs.length")
+    lab.page.evaluate(f"{lab.NOTEBOOK}.content.activeCellIndex = 0")
+    lab.page.evaluate(f"{lab.NOTEBOOK}.content.scrollToItem(0)")
+    lab.waiting("6 * 7")
+    lab.page.keyboard.press("F8")
+    expect(lab.panel).to_be_in_viewport()
+    lab.page.keyboard.press("y")
+    expect(lab.finished(31)).to_contain_text("42")

@@ -190,7 +190,7 @@ def test_streaming_is_throttled(page):
         ("%%cave --privacy=s", ["%%cave --privacy=schema"]),
         ("%%cave --with x,zeb", ["%%cave --with x,zebras"]),
         ("%%cave\nWhat's in (@zeb", ["%%cave\nWhat's in (@zebras"]),
-        ("# %cave\nzeb", ["# %cave\nzebras"]),
+        ("# %cave\n%unload_e", ["# %cave\n%unload_ext"]),
     ],
 )
 def test_completion(page, code, completed):

@@ -33,7 +33,8 @@ def enter(terminal, line, until="In ["):
 
 def ask(terminal, *replies, until="Run step 1?"):
     enter(terminal, f"model = script(*{replies!a})")
-    return enter(terminal, "get_ipython().run_cell_magic('cave', '', 'q')", until)
+    enter(terminal, "%%cave", "...:")
+    return enter(terminal, "Why?\n\n", until)
 
 
 def test_reject_with_a_reason_edit_and_approve(terminal):
