@@ -34,3 +34,16 @@ def isolated_session(tmp_path_factory):
 def isolated_test(monkeypatch, tmp_path_factory):
     """No test sees the developer's keys, stored data or a hosted provider."""
     isolate(monkeypatch, tmp_path_factory.mktemp("home"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI has everything installed, so a skip there is a test that silently stopped running."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+    return report
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if all(m.args[0] for m in item.iter_markers("applies"))]

@@ -12,7 +12,7 @@ from cave_magic.steps import Effects, Outside
 from tests.effects import surface
 from tests.effects.workspace import ENDLESS, effects_of, notebook, run_cell
 
-copy_on_write = pytest.mark.skipif(pd.__version__ < "3", reason="needs copy-on-write")
+copy_on_write = pytest.mark.applies(pd.__version__ >= "3")
 
 
 @pytest.fixture(scope="module")

@@ -81,9 +81,6 @@ def restored_settings():
 @pytest.mark.usefixtures("restored_settings")
 @pytest.mark.parametrize("step", corpus("ordinary") + corpus("changing"))
 def test_every_real_change_was_predicted(step):
-    for word, module in (("statsmodels", "statsmodels"), (".style.", "jinja2")):
-        if word in step:
-            pytest.importorskip(module)
     namespace = notebook()
     before = {name: value for name, value in namespace.items() if not name.startswith("__")}
     states = {name: state(value) for name, value in before.items()}

@@ -17,7 +17,7 @@ ORDERS = """
 orders = pd.DataFrame({"price": np.arange(1000.), "units": 1})
 table = pl.from_pandas(orders); items = [1, 2, 3]; grid = np.zeros((2, 3)); total = 5
 """
-copy_on_write = pytest.mark.skipif(not COPY_ON_WRITE, reason="pandas 2 needs real copies")
+copy_on_write = pytest.mark.applies(COPY_ON_WRITE)
 
 
 @pytest.mark.parametrize(

@@ -197,9 +197,9 @@ def notebook_with(setup):
 
 
 @pytest.mark.parametrize(("setup", "code", "through"), CASES)
-def test_rollback_undo_and_redo(setup, code, through, size):
-    if "x.base" in code and snapshot.SMALL_BYTES < 0:
-        pytest.skip("a huge base is protected under its own name only")
+def test_rollback_undo_and_redo(setup, code, through, size, monkeypatch):
+    if "x.base" in code:
+        monkeypatch.setattr(snapshot, "SMALL_BYTES", 2**25)  # A huge base needs its own name.
     notebook = notebook_with(setup)
     original, before = notebook["x"], notebook.pictures()
     assert notebook.ledger.limits(Effects(mutates=names("x"), writes_through=names(through))) == ()
@@ -343,7 +343,7 @@ model = make_pipeline(StandardScaler(), RandomForestRegressor(3)).fit(X, X[:, 0]
     assert notebook["model.predict(X).tolist()"] == before
 
 
-@pytest.mark.skipif(COPY_ON_WRITE, reason="views and item caches went with pandas 2")
+@pytest.mark.applies(not COPY_ON_WRITE)
 class TestWithoutCopyOnWrite:
     def test_a_view_follows_and_stays_a_view(self):
         notebook = Notebook(PLAIN + "column = x['a']")
