@@ -34,7 +34,7 @@ class CaveAgent:
     def ask(self, question: str) -> Any:
         self.runtime.update_variable("answer", None)
         response = self.loop.run_until_complete(self.agent.run(question))
-        answer = self.variables["answer"]
+        answer = self.variables.get("answer")  # Missing until some code has run.
         return response.content if answer is None else answer
 
 
