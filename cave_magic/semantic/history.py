@@ -49,6 +49,15 @@ class Turn:
         return estimate_tokens(self.text) + _TOKENS_PER_TURN + _TOKENS_PER_IMAGE * len(self.images)
 
 
+@dataclass(frozen=True)
+class Exchange:
+    """A question, its closing reply, and what came of that."""
+
+    question: str
+    reply: str
+    result: str
+
+
 @dataclass
 class History:
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
@@ -79,11 +88,12 @@ class History:
         self.awaiting_reply = False
         self.turns.append(Turn("assistant", "reply", text or "(no reply)", clearance))
 
-    def last_exchange(self) -> tuple[str, str] | None:
+    def last_exchange(self) -> Exchange | None:
         latest = {turn.kind: turn.text for turn in self.turns}
-        return (
-            (latest["question"], latest["reply"]) if {"question", "reply"} <= set(latest) else None
-        )
+        if not {"question", "reply"} <= set(latest):
+            return None
+        result = latest["observation"] if self.turns[-1].kind == "observation" else ""
+        return Exchange(latest["question"], latest["reply"], result)
 
     def allowed(self, clearance: Clearance) -> bool:
         return all(clearance.covers(turn.clearance) for turn in self.turns)

@@ -30,7 +30,7 @@ class Loop:
 
     def run(self) -> Generator[Event, None, Result]:
         empty = 0
-        for _ in range(self.max_steps):
+        for replies_left in reversed(range(self.max_steps)):
             usage = self.dialogue.usage
             if usage.total_tokens - usage.cached_tokens >= self.max_tokens:
                 limit = f"The run used up its {self.max_tokens:,} tokens."
@@ -42,7 +42,7 @@ class Loop:
             if heard.ending == "refusal":
                 return _REFUSED
             if reply.code:
-                if result := (yield from self._step(reply)):
+                if result := (yield from self._step(reply, may_retry=replies_left > 0)):
                     return result
             elif reply.unclosed or heard.ending == "length":
                 yield self.dialogue.tell(prompt.CUT_OFF)
@@ -55,8 +55,8 @@ class Loop:
         limit = f"No answer within the step limit of {self.max_steps}."
         return Result("step_limit", message=f"{limit} Reword the question, or raise --max-steps.")
 
-    def _step(self, reply: Reply) -> Generator[Event, None, Result | None]:
-        draft = self.style.review(reply)
+    def _step(self, reply: Reply, *, may_retry: bool) -> Generator[Event, None, Result | None]:
+        draft = self.style.review(reply, may_retry=may_retry)
         if draft.code != reply.code:
             self.dialogue.amend(draft.code)
         try:
@@ -81,6 +81,6 @@ class Loop:
         yield StepFinished(step)
         if outcome.status == "interrupted":
             return INTERRUPTED
-        doubt = self.style.doubt(step)
+        doubt = self.style.doubt(step, may_retry=may_retry)
         yield self.dialogue.report(step, doubt)
         return Result("answered") if step.final and outcome.status == "ok" and not doubt else None

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from cave_magic.runtime.workspace import ScopedRuntime
 from cave_magic.semantic import prompt
+from cave_magic.semantic.history import Exchange
 from cave_magic.semantic.parser import Reply
 from cave_magic.steps import Step
 
@@ -26,8 +27,8 @@ class Style:
     def __init__(self, runtime: ScopedRuntime) -> None:
         self.runtime = runtime
 
-    def begin(self, question: str, last: tuple[str, str] | None) -> None:
-        """`last` is the question before this one, with its closing reply."""
+    def begin(self, question: str, last: Exchange | None) -> None:
+        """Called once, before any other call."""
 
     def reminder(self, *, wants_object: bool = False) -> str:
         """What to say just before the question."""
@@ -42,9 +43,9 @@ class Style:
     def grammar(self) -> str | None:
         return None
 
-    def review(self, reply: Reply) -> Draft:
+    def review(self, reply: Reply, *, may_retry: bool) -> Draft:
         return Draft(reply.code or "", reply.final)
 
-    def doubt(self, step: Step) -> str:
+    def doubt(self, step: Step, *, may_retry: bool) -> str:
         """After a step has run: what the model should be told, before it tries again."""
         return ""

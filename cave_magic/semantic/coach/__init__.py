@@ -1,18 +1,21 @@
 """The help that only a small model needs. To remove it, delete this package and its one use."""
 
 import ast
+from dataclasses import replace
 
 from cave_magic.semantic import prompt
-from cave_magic.semantic.coach import calls, doubts, examples, repairs, values
+from cave_magic.semantic.coach import calls, doubts, examples, omissions, repairs, shapes, values
 from cave_magic.semantic.coach.reading import read
-from cave_magic.semantic.coach.wording import follows_up
+from cave_magic.semantic.coach.wording import follows_up, is_elliptical, wants_prose
+from cave_magic.semantic.history import Exchange
 from cave_magic.semantic.parser import Reply
 from cave_magic.semantic.style import Draft, Style
 from cave_magic.steps import Step
 
-_EXAMPLES = 4
+_EXAMPLES = 3
+_SHORT_QUESTION = 200
 _CODE_ONLY = r"""
-root ::= "```python\n" line{1,40} "```"
+root ::= "```python\n" [^`\n] line{1,40} "```"
 line ::= [^`\n]* "\n"
 """
 
@@ -20,28 +23,44 @@ line ::= [^`\n]* "\n"
 class Coach(Style):
     system = "Answer with short Python code that uses the existing variables."
 
-    def begin(self, question: str, last: tuple[str, str] | None) -> None:
-        self._sees_values = self.runtime.privacy == "values"
+    def begin(self, question: str, last: Exchange | None) -> None:
         self._last = last if follows_up(question) else None
         self._variables = self.runtime.variables()
-        self._reading = read(question, self._variables, self._last, values=self._sees_values)
+        sees_values = self.runtime.privacy == "values"
+        self._reading = reading = read(question, self._variables, self._last, values=sees_values)
         self._tools = calls.toolbox(self._variables, question)
-        self._objected = self._doubted = False
+        self._prose = wants_prose(question)
+        self._examples = calls.EXAMPLES if self._tools else []
+        # `What about 2020?` has its best example just above it.
+        elliptical = self._last and is_elliptical(question)
+        if reading.tables and not self._prose and not elliptical:
+            self._examples = examples.likest(
+                reading, self._variables, 1 if self._last else _EXAMPLES
+            )
+        self._withheld: tuple[Draft, int] | None = None
+        self._doubted = False
+        self._retries = 0
 
     def reminder(self, *, wants_object: bool = False) -> str:
-        return ""
+        if self._prose:
+            return "Reply in words this time."
+        return self._last.result if self._last and self._examples else ""
 
     def examples(self) -> list[tuple[str, str]]:
-        chosen = calls.EXAMPLES if self._tools else []
-        if self._reading.tables:
-            chosen = examples.likest(self._reading, self._variables, _EXAMPLES)[::-1]
-        shown = [(ask, prompt.fenced(code)) for ask, code in chosen]
-        return [*shown[1:], self._last] if self._last else shown
+        shown = [(ask, prompt.fenced(code)) for ask, code in reversed(self._examples)]
+        return [*shown, (self._last.question, self._last.reply)] if self._last and shown else shown
 
     def grammar(self) -> str | None:
-        return calls.grammar(self._tools) if self._tools else _CODE_ONLY
+        if self._prose:
+            return None
+        if self._tools:
+            return calls.grammar(self._tools)
+        # Left free, a small model writes its mistake again. A long task fits no example's form.
+        if self._retries == 1 and self._examples and len(self._reading.question) < _SHORT_QUESTION:
+            return shapes.grammar([code for _, code in self._examples[:1]], self._reading)
+        return _CODE_ONLY
 
-    def review(self, reply: Reply) -> Draft:
+    def review(self, reply: Reply, *, may_retry: bool) -> Draft:
         code = reply.code or ""
         try:
             body = ast.parse(code).body
@@ -49,33 +68,34 @@ class Coach(Style):
             return Draft(code, final=True)
         if self._tools and all(isinstance(s, ast.Expr) and s.lineno == s.end_lineno for s in body):
             return Draft(calls.gathered(code), final=True)
-        code = repairs.repair(
-            code, repairs.Setting(self._reading, self.runtime.workspace.namespace)
-        )
-        if not self._sees_values:
-            return Draft(code, final=True)
-        code, absent = values.check(code, self._reading, self._variables)
-        if not self._objected and (mendable := [each for each in absent if each.candidates]):
-            self._objected, first = True, mendable[0]
-            options = " or ".join(map(repr, first.candidates))
-            return Draft(
-                code, True, self._again(f"{first.label} has no {first.value!r}. Use {options}.")
-            )
-        notes = [f"{each.value!r} does not occur in {each.label!r}." for each in absent]
-        return Draft(code, final=True, notice=" ".join(notes))
+        reading, namespace = self._reading, self.runtime.workspace.namespace
+        code = repairs.repair(code, repairs.Setting(reading, namespace))
+        code, absent = values.check(code, reading, self._variables)
+        faults = [each.remedy for each in absent if each.candidates]
+        faults += omissions.find(code, reading) if reading.tables else []
+        draft = Draft(code, final=True, notice=" ".join(map(str, absent)))
+        if self._withheld is None:
+            self._withheld = draft, len(faults) if may_retry else 0
+            if faults and may_retry:
+                return replace(draft, objection=self._again(" ".join(faults[:2])))
+        # An objection is only a guess, so a second draft that is no better gives way to the first.
+        first, its_faults = self._withheld
+        self._withheld = first, 0
+        return first if len(faults) >= its_faults > 0 else draft
 
-    def doubt(self, step: Step) -> str:
+    def doubt(self, step: Step, *, may_retry: bool) -> str:
         assert step.outcome
         if step.outcome.status != "ok":
             return self._again("")
         changed = any(change.kind != "created" for change in step.outcome.changes)
         # A second try would repeat what the first one changed, or overrule the user's own code.
-        if self._doubted or changed or step.edited or step.effects.outside:
+        if self._doubted or not may_retry or changed or step.edited or not step.effects.safe:
             return ""
-        cause = doubts.wrong_kind(self._reading, step.outcome)
+        cause = doubts.wrong_kind(self._reading, step.outcome) if self._reading.tables else ""
         self._doubted = bool(cause)
         return cause and self._again(cause)
 
     def _again(self, cause: str) -> str:
         question = self._reading.question
-        return f"{cause} {question if len(question) < 200 else ''}".strip()
+        self._retries += 1
+        return f"{question if len(question) < _SHORT_QUESTION else ''} {cause}".strip()

@@ -1,12 +1,12 @@
 """Where the namespace is a box of tools, a grammar that admits only valid calls of them."""
 
 import inspect
-import json
 import typing
 from collections.abc import Iterator, Mapping
 from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
+from cave_magic.semantic.coach.shapes import quoted
 from cave_magic.semantic.coach.wording import stem, words
 
 EXAMPLES = [
@@ -45,7 +45,7 @@ def toolbox(variables: Mapping[str, object], question: str) -> dict[str, inspect
 
 def grammar(tools: dict[str, inspect.Signature]) -> str:
     calls = " | ".join(
-        f'{_quoted(name + "(")} {_arguments(sign)} ")"' for name, sign in tools.items()
+        f'{quoted(name + "(")} {_arguments(sign)} ")"' for name, sign in tools.items()
     )
     return f'root ::= "```python\\n" (call "\\n"){{1,8}} "```"\ncall ::= {calls}{_VALUES}'
 
@@ -68,15 +68,11 @@ def _members(holder: Mapping[str, object], path: str, depth: int) -> Iterator[tu
             yield path + name, member
 
 
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
-
-
 def _arguments(signature: inspect.Signature) -> str:
     parameters = sorted(signature.parameters.values(), key=lambda p: p.default is not p.empty)
 
     def written(parameter: inspect.Parameter, lead: str) -> str:
-        return f"{_quoted(f'{lead}{parameter.name}=')} {_value(parameter.annotation)}"
+        return f"{quoted(f'{lead}{parameter.name}=')} {_value(parameter.annotation)}"
 
     def starting_at(first: int) -> str:
         rest = (
@@ -93,8 +89,8 @@ def _arguments(signature: inspect.Signature) -> str:
 def _value(annotation: Any) -> str:
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is typing.Literal:
-        written = (_quoted(each) if isinstance(each, str) else repr(each) for each in arguments)
-        return f"({' | '.join(map(_quoted, written))})"
+        written = (quoted(each) if isinstance(each, str) else repr(each) for each in arguments)
+        return f"({' | '.join(map(quoted, written))})"
     if origin is list and arguments:
         item = _value(arguments[0])
         return f'"[" ({item} (", " {item})*)? "]"'

@@ -12,10 +12,10 @@ from typing import Any
 
 from cave_magic.semantic.coach.reading import Reading
 from cave_magic.semantic.coach.slots import Slots, fill
-from cave_magic.semantic.coach.wording import CHANGES, ideas, stem, words
+from cave_magic.semantic.coach.wording import CHANGES, echo, ideas, stem, words
 
 # The blanks whose presence says what kind of question it is.
-_TELLING = {"n", "m", "g", "h", "mask", "agg", "pair", "part"}
+_TELLING = {"n", "m", "c", "g", "h", "mask", "agg", "pair", "part"}
 _DIRECTED = {"max", "most"}
 # These decide what kind of result comes out, so they count for more than their rarity.
 _WEIGHTS = dict.fromkeys([*CHANGES, "plot"], 3.0) | dict.fromkeys(["each", "n", "mask"], 2.0)
@@ -77,8 +77,14 @@ def likest(reading: Reading, variables: dict[str, Any], count: int) -> list[tupl
         return shared - 0.7 * unasked + 0.3 * len(stems & recipe.stems) / len(recipe.stems)
 
     chosen: list[tuple[str, str]] = []
+    unsure = False
     for recipe in sorted(recipes(), key=likeness, reverse=True):
-        if len(chosen) < count and (example := recipe.filled(slots)):
-            chosen.append(example)
+        # An example about a column that the question does not mention only gets copied.
+        guesses = bool(recipe.ideas & _TELLING - asked - {"agg"})
+        if (unsure or not chosen or not guesses) and (example := recipe.filled(slots)):
+            unsure = unsure or guesses or not reading.columns + reading.values
+            chosen.append((echo(example[0], reading.question), example[1]))
             slots = fill(reading, variables, turn=len(chosen))
+        if len(chosen) == count or (len(chosen) > 1 and likeness(recipe) < 0):
+            break
     return chosen

@@ -3,11 +3,12 @@
 import calendar
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cave_magic.runtime.describe.tables import Column, Table, table_profile
 from cave_magic.semantic.coach.wording import CHANGES, ideas, senses, stem, words
+from cave_magic.semantic.history import Exchange
 
 _SEARCHED_ROWS = 200_000
 _TABLES = 6
@@ -34,6 +35,8 @@ class Mention:
     position: int
     """Which word of the question."""
     value: str | None = None
+    sure: bool = False
+    """Spelt out in whole, rather than guessed from a part or a related word."""
 
 
 @dataclass
@@ -65,20 +68,22 @@ class Reading:
 
     @property
     def names_month(self) -> bool:
-        said = words(self.question)
-        as_values = {said[mention.position] for mention in self.values}
+        as_values = {str(mention.value).lower() for mention in self.values}
         capitalised = re.findall(r"(?<!^)\b[A-Z]\w+", self.question)
         return any(word.lower() in _MONTHS - as_values for word in capitalised)
 
 
 def read(
-    question: str, variables: Mapping[str, Any], last: tuple[str, str] | None, *, values: bool
+    question: str, variables: Mapping[str, Any], last: Exchange | None, *, values: bool
 ) -> Reading:
     """`values` allows looking at data. `last` is the exchange that the question follows up."""
-    favoured = last[1] if last else ""
-    said = words(question)
+    favoured = last.reply if last else ""
+    # In `its total`, the answer before is part of the question.
+    answer = re.fullmatch(r"Result: ('.{1,60}')", last.result) if last else None
+    whole = f"{question} {answer[1]}" if answer else question
+    said = words(whole)
     named = set(re.findall(r"\w+", question))
-    candidates = sorted(list(variables)[::-1], key=lambda name: name not in named)
+    candidates = sorted(variables, key=named.__contains__)[::-1]
     tables = dict(_profiles(candidates, variables))
     table_words = {stem(word) for name in tables for word in words(name)}
     columns = [
@@ -90,9 +95,7 @@ def read(
     ]
     reading = Reading(question, tables, values)
     if values:
-        found = [
-            m for name in tables for m in _values(name, tables[name], variables[name], question)
-        ]
+        found = [m for name in tables for m in _values(name, tables[name], variables[name], whole)]
         reading.values = _longest(found)
     taken = {m.position + n for m in reading.values for n in range(len(words(m.value or "")))}
     best = {
@@ -112,6 +115,9 @@ def read(
 
     order = sorted(tables, key=lambda name: (-relevance(name), -(tables[name].rows or 0)))
     reading.tables = {name: tables[name] for name in order}
+    for mention in reading.values:
+        if mention.position >= len(words(question)):
+            reading.values[reading.values.index(mention)] = replace(mention, sure=False)
     reading.ideas = ideas(_without_labels(question, reading))
     return reading
 
@@ -155,9 +161,13 @@ def _columns(name: str, table: Table, said: list[str]) -> Iterator[tuple[float, 
                 near = said[max(position - len(parts), 0) : position + len(parts) + 1]
                 matched = sum(any(_alike(part, each) for each in near) for part in telling)
                 exact = 0.1 * any(stem(part) in map(stem, senses(word)) for part in telling)
-                sure = any(len(part) > 3 and _alike(part, word) for part in telling)
-                if exact or sure or matched == len(telling):
-                    yield matched + matched / len(telling) + exact, Mention(name, column, position)
+                telling_part = any(len(part) > 3 and _alike(part, word) for part in telling)
+                if exact or telling_part or matched == len(telling):
+                    sure = matched == len(telling) and (
+                        matched > 1 or stem(telling[0]) == stem(word)
+                    )
+                    score = matched + matched / len(telling) + exact
+                    yield score, Mention(name, column, position, sure=sure)
 
 
 def _values(name: str, table: Table, frame: Any, question: str) -> Iterator[Mention]:
@@ -176,7 +186,7 @@ def _values(name: str, table: Table, frame: Any, question: str) -> Iterator[Ment
                 if typed and value != value.lower() and value != "I":
                     yield Mention(name, column, len(words(question[: typed.start()])), value)
             elif (at := spoken.find(f" {' '.join(parts)} ")) >= 0:
-                yield Mention(name, column, spoken[:at].count(" "), value)
+                yield Mention(name, column, spoken[:at].count(" "), value, sure=True)
             elif few and len(parts) == 1:
                 for position, word in enumerate(said):
                     if _alike(parts[0], word) and (

@@ -283,7 +283,7 @@ class _Filler:
         ]
         for blank, columns in blanks:
             for column in columns[:1]:
-                mentioned = blank in "nm" and column in named
+                mentioned = blank in ("n", "m", "c") and column in named
                 self.slots.put(blank, column.label, literal(column.label), mentioned=mentioned)
         if self.dates:
             self.slots.put("dates", self.dates[0].label, self._date())

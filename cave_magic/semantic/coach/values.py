@@ -20,11 +20,18 @@ class Absent:
     candidates: list[str]
     """What it may stand for. Never a look-alike: Austria is not a misspelt Australia."""
 
+    def __str__(self) -> str:
+        return f"{self.value!r} does not occur in {self.label!r}."
+
+    @property
+    def remedy(self) -> str:
+        return f"{self} Use {' or '.join(map(literal, self.candidates))}."
+
 
 def check(code: str, reading: Reading, variables: Mapping[str, Any]) -> tuple[str, list[Absent]]:
     """The code with the column's own spelling, and the values that the column lacks."""
     edits, absent = [], []
-    for label, node in _comparisons(ast.parse(code)):
+    for label, node in _comparisons(ast.parse(code)) if reading.sees_values else ():
         value, present = str(node.value), _distinct(label, reading, variables)
         if not present or value in present:
             continue

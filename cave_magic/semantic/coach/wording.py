@@ -113,6 +113,19 @@ _ATTRIBUTES = {
     "male": r"m[ae]n|boys?",
 }
 
+_SYNONYMS = (
+    "share|fraction|proportion",
+    "percentage|percent",
+    "average|mean|avg",
+    "different|distinct|unique",
+    "for each|for every|per",
+    "highest|largest|biggest|greatest|maximum",
+    "lowest|smallest|minimum",
+)
+_WANTS_PROSE = re.compile(
+    r"^(?:please |can you |could you )?(?:explain|why|interpret|thanks?|hello|hi)\b"
+    r"|^what (?:does|do) .* mean\W*$"
+)
 _FOLLOWS_UP = re.compile(
     r"^(?:and|now|also|then|what about|how about|same)\b"
     r"|\b(?:it|those|these|them|that one|the same|instead|again)\b"
@@ -136,8 +149,26 @@ def is_count(word: str) -> bool:
     return bool(re.fullmatch(_COUNTS, word))
 
 
+def echo(text: str, question: str) -> str:
+    """Use the question's own word where there are synonyms, so that the likeness shows."""
+    for synonyms in _SYNONYMS:
+        if spoken := re.search(rf"\b(?:{synonyms})\b", question.lower()):
+            text = re.sub(rf"\b(?:{synonyms})\b", spoken[0], text)
+    return text
+
+
+def wants_prose(question: str) -> bool:
+    return bool(_WANTS_PROSE.search(question.lower().strip()))
+
+
 def follows_up(question: str) -> bool:
     return bool(_FOLLOWS_UP.search(question.lower().strip()))
+
+
+def is_elliptical(question: str) -> bool:
+    """Whether it only varies the question before it."""
+    opening = re.match(r"(?i)\s*(?:and|what about|how about|same|the same|do the same)\b", question)
+    return bool(opening) and not ideas(question) & {"plot", "which", "count", "share", *CHANGES}
 
 
 def words(text: str) -> list[str]:
