@@ -55,18 +55,25 @@ def to_html(prose: str) -> str:
     return str(parser().render(visible_text(prose)))
 
 
+def _entity(match: re.Match[str]) -> str:
+    return f"&#{ord(match[0])};"
+
+
 def markdown_text(text: str) -> str:
     """Plain text as one line of Markdown. Renderers disagree on backslashes, not on entities."""
 
     def entity(match: re.Match[str]) -> str:
-        reference = f"&#{ord(match[0])};"
-        return f"<span>{reference}</span>" if match[0] in "$\\" else reference
+        return f"<span>{_entity(match)}</span>" if match[0] in "$\\" else _entity(match)
 
     line = visible_text(text).replace("\n", " ")
     return re.sub(r"[$\\<>&\[`*~|@#]|(?<!\w)_|_(?!\w)|:(?=/)|(?<=www)\.|^[-+=]", entity, line)
 
 
 def fenced(code: str, language: str = "") -> str:
+    # A renderer that looks for maths first can lose the opening fence to a formula that ends in
+    # the code, and then reads the rest as Markdown.
+    if re.search(r"\$|\\(end|[])])", code) and re.search(r"<\S|\][(:]|://", code):
+        return f"<pre>{re.sub(r'[^A-Za-z0-9 ]', _entity, code)}</pre>"
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
     return f"{fence}{language}\n{code.removesuffix(chr(10))}\n{fence}"
 

@@ -2,7 +2,7 @@
 
 import pytest
 from bs4 import BeautifulSoup
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from nbconvert.filters.markdown_mistune import markdown2html_mistune
@@ -18,7 +18,8 @@ PIECES = [
     *hostile_pieces("http://127.0.0.1:9"),
     *["\n", "\n\n", " ", "    ", "`", "```", "$", "$$", "\\", "- ", "> ", "1. ", "*", "!", "\r"],
 ]
-FETCHING = ["img", "script", "style", "link", "iframe", "a"]
+# nbconvert adds a link of its own to each heading.
+FETCHING = "img, script, style, link, iframe, a:not(.anchor-link)"
 OTHER_RENDERERS = [markdown2html_mistune, MarkdownIt("commonmark").enable("table").render]
 
 
@@ -28,13 +29,14 @@ def parsed(html):
 
 @settings(max_examples=150)
 @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=6).map("".join))
+@example("$a$$b$ <img src=x>")
 def test_no_text_becomes_markup(text):
     outcome = Outcome("ok", changes=(Change("x", "changed", text),))
     step = Step("id", 1, text, effects=Effects(unknown=(text,)), outcome=outcome)
     card = Card([text], None, text, text, step=step, footer=[text])
     markdown = render.bundle(card)["text/markdown"]
     for html in (render.html(card), *(renderer(markdown) for renderer in OTHER_RENDERERS)):
-        assert not parsed(html).find_all(FETCHING)
+        assert not parsed(html).select(FETCHING)
 
 
 @given(st.text() | st.text("ab'\"#\\\n\r\t <&{}f"))
