@@ -13,7 +13,6 @@ from cave_magic.semantic.style import Draft, Style
 from cave_magic.steps import Step
 
 _EXAMPLES = 3
-_SHORT_QUESTION = 200
 _CODE_ONLY = r"""
 root ::= "```python\n" [^`\n] line{1,40} "```"
 line ::= [^`\n]* "\n"
@@ -56,7 +55,7 @@ class Coach(Style):
         if self._tools:
             return calls.grammar(self._tools)
         # Left free, a small model writes its mistake again. A long task fits no example's form.
-        if self._retries == 1 and self._examples and len(self._reading.question) < _SHORT_QUESTION:
+        if self._retries == 1 and self._examples and self._reading.is_short:
             return shapes.grammar([code for _, code in self._examples[:1]], self._reading)
         return _CODE_ONLY
 
@@ -98,4 +97,4 @@ class Coach(Style):
     def _again(self, cause: str) -> str:
         question = self._reading.question
         self._retries += 1
-        return f"{question if len(question) < _SHORT_QUESTION else ''} {cause}".strip()
+        return f"{question if self._reading.is_short else ''} {cause}".strip()

@@ -12,6 +12,7 @@ from cave_magic.semantic.history import Exchange
 
 _SEARCHED_ROWS = 200_000
 _TABLES = 6
+_SHORT_QUESTION = 200
 _FILLER = frozenset(
     words(
         "a an the of in on at to for by per and or is are was were be it its as with from that "
@@ -60,7 +61,13 @@ class Reading:
 
     @property
     def asks_for_change(self) -> bool:
-        return bool(self.ideas & CHANGES) and not self.ideas & {"dict", "plot"}
+        asks = re.match(r"(?i)\s*(?:what|which|who|when|how|is|are)\b", self.question)
+        return bool(self.ideas & CHANGES) and not self.ideas & {"dict", "plot"} and not asks
+
+    @property
+    def is_short(self) -> bool:
+        """One thing to find, rather than a task in several parts."""
+        return len(self.question) < _SHORT_QUESTION
 
     @property
     def names_year(self) -> bool:
@@ -119,6 +126,8 @@ def read(
         if mention.position >= len(words(question)):
             reading.values[reading.values.index(mention)] = replace(mention, sure=False)
     reading.ideas = ideas(_without_labels(question, reading))
+    if not reading.asks_for_change:
+        reading.ideas -= CHANGES
     return reading
 
 

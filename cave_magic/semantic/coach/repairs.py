@@ -145,11 +145,15 @@ def _spell_columns(tree: ast.Module, code: str, setting: Setting) -> Iterator[Ed
 
 
 def _parse_dates(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
+    """Dates held as text have no `.dt`, and compare by their spelling."""
     for node in ast.walk(tree):
-        if isinstance(node, ast.Attribute) and node.attr == "dt":
-            column = setting.columns.get(column_of(node.value))
-            if column and column.looks_like == "date" and not isinstance(node.value, ast.Call):
-                yield node.value, f"pd.to_datetime({_text(code, node.value)})"
+        match node:
+            case ast.Attribute(dates, "dt" | "between") | ast.Compare(
+                dates, [ast.Gt() | ast.GtE() | ast.Lt() | ast.LtE()]
+            ):
+                column = setting.columns.get(column_of(dates))
+                if column and column.looks_like == "date" and not isinstance(dates, ast.Call):
+                    yield dates, f"pd.to_datetime({_text(code, dates)})"
 
 
 def _spare_variables(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:

@@ -161,7 +161,12 @@ class _Filler:
                 for blank, value in zip(("one", "other"), reversed(pair), strict=True):
                     self.slots.put(blank, value, literal(value))
                 if not others:
-                    continue  # Both of two values: a comparison, not a filter.
+                    # All of its values: a comparison of groups, not a filter.
+                    self.named.append(Mention(self.name, column, 0))
+                    self.reading.ideas |= (
+                        {"each"} if "difference" not in self.reading.ideas else set()
+                    )
+                    continue
                 test = f"{'is_in' if self.polars else 'isin'}([{', '.join(map(literal, pair))}])"
                 spoken = f"{column.label} is {pair[0]} or {pair[1]}"
                 found.append((spoken, f"{self._series(column)}.{test}"))
@@ -233,7 +238,16 @@ class _Filler:
         for mention in list(self.named):
             beside = spoken[max(mention.position - 1, 0) : mention.position + 2]
             few = (mention.column.kind == "integer" and mention.column.distinct) or _CATEGORIES
-            if (
+            if beside[0] in ("no", "zero", "without") and _is_number(mention.column):
+                if "missing" not in self.reading.ideas:
+                    found.append(
+                        (
+                            f"there is no {mention.column.label}",
+                            f"{self._series(mention.column)} == 0",
+                        )
+                    )
+                    self._consume(mention.column)
+            elif (
                 few < _CATEGORIES
                 and any(map(is_count, beside))
                 and not self.reading.ideas & {"several"}
