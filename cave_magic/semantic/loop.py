@@ -14,6 +14,10 @@ from cave_magic.semantic.style import Style
 INTERRUPTED = Result("interrupted", message="Stopped. Ask again to go on.")
 _REFUSED = Result("refusal", message="The model declined. Reword the question, or change model.")
 _SILENT = Result("provider_error", message="The model's replies were empty. Try another model.")
+_STUCK = Result(
+    "step_limit",
+    message="The model repeats code that failed. Reword the question, or change model.",
+)
 _EMPTY_REPLIES = 3
 
 
@@ -57,6 +61,8 @@ class Loop:
 
     def _step(self, reply: Reply, *, may_retry: bool) -> Generator[Event, None, Result | None]:
         draft = self.style.review(reply, may_retry=may_retry)
+        if draft.stuck:
+            return _STUCK
         if draft.code != reply.code:
             self.dialogue.amend(draft.code)
         try:

@@ -17,6 +17,8 @@ class Draft:
     final: bool
     objection: str = ""
     """Why it goes back to the model instead."""
+    stuck: bool = False
+    """The model has run out of ideas, so the run ends."""
     notice: str = ""
     """What the user should know of it."""
 

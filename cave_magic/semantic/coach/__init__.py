@@ -14,7 +14,7 @@ from cave_magic.steps import Step
 
 _EXAMPLES = 3
 _CODE_ONLY = r"""
-root ::= "```python\n" [^`\n] line{1,40} "```"
+root ::= "```python\n" [^`\n] line{1,24} "```"
 line ::= [^`\n]* "\n"
 """
 
@@ -38,6 +38,7 @@ class Coach(Style):
             )
         self._withheld: tuple[Draft, int] | None = None
         self._doubted = False
+        self._failed: set[str] = set()
         self._retries = 0
 
     def reminder(self, *, wants_object: bool = False) -> str:
@@ -70,6 +71,8 @@ class Coach(Style):
         reading, namespace = self._reading, self.runtime.workspace.namespace
         code = repairs.repair(code, repairs.Setting(reading, namespace))
         code, absent = values.check(code, reading, self._variables)
+        if code in self._failed:
+            return Draft(code, final=True, stuck=True)
         faults = [each.remedy for each in absent if each.candidates]
         faults += omissions.find(code, reading) if reading.tables else []
         draft = Draft(code, final=True, notice=" ".join(map(str, absent)))
@@ -85,6 +88,7 @@ class Coach(Style):
     def doubt(self, step: Step, *, may_retry: bool) -> str:
         assert step.outcome
         if step.outcome.status != "ok":
+            self._failed.add(step.code)
             return self._again("")
         changed = any(change.kind != "created" for change in step.outcome.changes)
         # A second try would repeat what the first one changed, or overrule the user's own code.

@@ -23,8 +23,8 @@ def wrong_kind(reading: Reading, outcome: Outcome) -> str:
         return "" if outcome.figures else "That drew nothing. End with .plot()."
     if reading.asks_for_change:
         return "" if outcome.changes else "That changed nothing. Assign the result."
-    if "dict" in ideas:
-        return "" if isinstance(value, dict) else "End with the dict."
+    if not reading.is_short:
+        return ""
     one = question.startswith("how many") or (question.startswith("what") and ideas & _FIGURES)
     if many and one and not ideas & {"each", "several", "which", "show", "running", "rolling"}:
         return "That is a table. Give one value."

@@ -16,6 +16,7 @@ from cave_magic.semantic.coach.wording import CHANGES, echo, ideas, stem, words
 
 # The blanks whose presence says what kind of question it is.
 _TELLING = {"n", "m", "c", "g", "h", "mask", "agg", "pair", "part"}
+_ROUNDABLE = ("mean()", "median()", "std()", "var()", "skew()", "pvalue", "* 100")
 _DIRECTED = {"max", "most"}
 # These decide what kind of result comes out, so they count for more than their rarity.
 _WEIGHTS = dict.fromkeys([*CHANGES, "plot"], 3.0) | dict.fromkeys(["each", "n", "mask"], 2.0)
@@ -83,7 +84,15 @@ def likest(reading: Reading, variables: dict[str, Any], count: int) -> list[tupl
         guesses = bool(recipe.ideas & _TELLING - asked - {"agg"})
         if (unsure or not chosen or not guesses) and (example := recipe.filled(slots)):
             unsure = unsure or guesses or not reading.columns + reading.values
-            chosen.append((echo(example[0], reading.question), example[1]))
+            ask, code = example
+            if (
+                "round" in asked
+                and (code.endswith(_ROUNDABLE) or ".corr(" in code)
+                and "round" not in ask
+            ):
+                *before, last = code.split("\n")
+                ask, code = f"{ask} Round to 3 decimals.", "\n".join([*before, f"round({last}, 3)"])
+            chosen.append((echo(ask, reading.question), code))
             slots = fill(reading, variables, turn=len(chosen))
         if len(chosen) == count or (len(chosen) > 1 and likeness(recipe) < 0):
             break

@@ -20,6 +20,7 @@ _IDEAS = {
     "than usual": r"(?:than|above|below)[ -](?:the )?(?:overall )?(?:average|mean|median)",
     "median": r"median",
     "std": r"standard deviation|std|stdev",
+    "population": r"population (?:standard|variance|std)",
     "variance": r"variance",
     "quantile": r"percentile|quartile|quantile",
     "extreme": _EXTREME,
