@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from cave_magic.console import available_person
 from cave_magic.errors import UsageError
@@ -15,12 +16,19 @@ from cave_magic.runtime.describe import brief
 from cave_magic.runtime.interrupts import held
 from cave_magic.runtime.transactions import Reverted
 from cave_magic.runtime.workspace import Workspace
-from cave_magic.semantic import prompt
-from cave_magic.semantic.conversation import Conversation
+from cave_magic.semantic.conversation import Conversation, Label
 from cave_magic.semantic.observation import fix_question
-from cave_magic.semantic.plan import Options, checked_name, configure, make_plan, require
+from cave_magic.semantic.plan import (
+    Options,
+    checked_name,
+    configure,
+    make_plan,
+    privacy_of,
+    require,
+)
 from cave_magic.semantic.replay.records import Records
 from cave_magic.settings import Cave, home
+from cave_magic.steps import Effects
 from cave_magic.store.approved import ApprovedStore
 from cave_magic.store.journal import Journal, playback
 from cave_magic.tracing import Tracer
@@ -32,7 +40,6 @@ if TYPE_CHECKING:
     from cave_magic.store.checkpoints import Checkpoint, Saved
 
 _LISTING_TOKENS = 20_000
-_LOAD = "%cave load "
 
 
 class Agent:
@@ -60,21 +67,19 @@ class Agent:
         )
         records = Records(ApprovedStore(home(), self.project), self._workspace)
         self._parts = Parts(self._workspace, records, self._archive)
-        self._before_loads: list[Conversation] = []
-        self._after_loads: list[Conversation] = []
         self.subscribe(self._write_journal)
         self.subscribe(Tracer(lambda: settings.trace_content, redact).listen)
 
     def run(self, question: str, **options: Unpack[Options]) -> Result:
         """Answer a question. Bad input raises `UsageError`; any other ending is in the result."""
-        events = self.stream(question, **options)
-        event = next(events)
-        while not isinstance(event, RunFinished):
-            try:
-                for event in events:  # noqa: B007
-                    pass
-            except KeyboardInterrupt as stop:
-                event = events.throw(stop)  # It landed between two events.
+        with closing(self.stream(question, **options)) as events:
+            event = next(events)
+            while not isinstance(event, RunFinished):
+                try:
+                    while not isinstance(event, RunFinished):
+                        event = next(events)
+                except KeyboardInterrupt as stop:
+                    event = events.throw(stop)  # It landed between two events.
         return event.result
 
     def stream(self, question: str, **options: Unpack[Options]) -> Generator[Event, None, None]:
@@ -85,7 +90,8 @@ class Agent:
 
     def stop(self) -> None:
         """Interrupt the run in progress, from any thread."""
-        self._parts.stop()
+        if run := self._parts.current:
+            run.stop()
 
     def subscribe(self, listener: Callable[[Event], None]) -> Callable[[], None]:
         """Follow every event from now on. Returns the function that unsubscribes."""
@@ -132,7 +138,7 @@ class Agent:
         path = Path(path).expanduser()
         if path.suffix.lower() != ".json":
             return export.write(self._redacted_runs(), path, overwrite=overwrite)
-        self._parts.records.export(self.runs, path)
+        self._parts.records.export(self.runs, path, overwrite=overwrite)
         return path
 
     def save(self, name: str) -> "Saved":
@@ -142,6 +148,7 @@ class Agent:
         self._parts.require_idle()
         workspace = self._workspace
         runs = self._redacted_runs()
+        withheld, unnamable = workspace.labels.withheld(), workspace.unnamable()
         notes = {name: workspace.redactor.redact(note) for name, note in workspace.notes.items()}
         return checkpoints.save(
             name,
@@ -149,7 +156,7 @@ class Agent:
             runs,
             project=self.project,
             redactor=workspace.redactor,
-            extras={"withheld": workspace.labels.withheld(), "notes": notes},
+            extras={"withheld": withheld, "unnamable": unnamable, "notes": notes},
         )
 
     def load(self, name: str, *, trust: bool = False) -> "Checkpoint":
@@ -159,14 +166,24 @@ class Agent:
         self._parts.require_idle()
         workspace = self._workspace
         found = checkpoints.load(name, project=self.project, namespace=self.namespace, trust=trust)
+        replaced = frozenset(found.variables.keys() & self.namespace.keys())
+        if limits := workspace.ledger.limits(Effects(overwrites=replaced)):
+            raise UsageError(
+                f"This load could not be undone: {'; '.join(limits)}. Nothing was changed. "
+                "Delete or rename what it would replace, or raise Cave.undo_memory."
+            )
+        extras = cast("dict[str, Any]", found.extras)
+        label = Label(f"%cave load {name}")
+        label.other_side = self._parts.conversation, workspace.notes
         with held():
-            workspace.ledger.open_run(label := _LOAD + name)
-            if workspace.bind(found.variables):
-                self._before_loads.append(self._parts.conversation)
+            workspace.labels.withhold(set(extras.get("withheld", ())))
+            workspace.ledger.open_run(label)
+            workspace.restore(found.variables, extras.get("unnamable", ()))
             workspace.ledger.close_run()
-            workspace.labels.withhold(set(found.extras["withheld"]))
-            workspace.notes.update(found.extras["notes"])
-            self._continue_from(found.runs, label)
+            notes = {k: note for k, note in workspace.notes.items() if k not in found.variables}
+            workspace.notes = notes | extras.get("notes", {})
+            self._parts.records.trace(found.runs)
+            self._continue_from(Conversation.resumed(found.runs, self.namespace), label)
         return found
 
     def resume(self) -> Sequence[RunRecord]:
@@ -175,7 +192,10 @@ class Agent:
         runs = self.journal.last_conversation(excluding=self._parts.conversation.history.id)
         if not runs:
             raise UsageError("The journal has no earlier conversation from this folder.")
-        self._continue_from(runs, "the last conversation")
+        conversation = Conversation.resumed(runs, self.namespace)
+        # Under its old id, so that it is still whole after another crash.
+        conversation.history.id = self.journal.entries(runs[-1].id)[0].conversation_id
+        self._continue_from(conversation, "the last conversation")
         return runs
 
     def play(self, run_id: str, **options: Unpack[Options]) -> tuple[Result, str | None]:
@@ -188,6 +208,8 @@ class Agent:
                 listen(event)
 
         chosen: Any = {**options, **recording.options, "model": recording.model, "listen": follow}
+        if any(entry.data.get("edited") for entry in self.journal.entries(recording.run_id)):
+            chosen["privacy"] = "values"  # The user's code may hold some, and joins the history.
         return recording.conclude(self.run(recording.question, **chosen)), recording.divergence
 
     def close(self) -> None:
@@ -233,7 +255,7 @@ class Agent:
             "",
             told={},
             touched=self._parts.conversation.history.touched,
-            privacy=self.settings.privacy,
+            privacy=privacy_of(self.settings),
             labels=workspace.labels,
             budget=_LISTING_TOKENS,
         )
@@ -242,29 +264,27 @@ class Agent:
 
     def fix_question(self, privacy: Privacy | None = None) -> str:
         """A question that asks to repair the last cell that failed."""
-        return fix_question(self._workspace, privacy or self.settings.privacy)
+        return fix_question(self._workspace, privacy or privacy_of(self.settings))
 
     def _revert(self, *, undo: bool) -> Reverted:
         parts, ledger = self._parts, self._workspace.ledger
         parts.require_idle()
         with held():
             reverted = ledger.undo() if undo else ledger.redo()
-            if reverted.label.startswith(_LOAD):
-                source, target = (self._before_loads, self._after_loads)[:: 1 if undo else -1]
-                target.append(parts.conversation)
-                parts.conversation = source.pop()
+            label, workspace = cast("Label", reverted.label), self._workspace
+            if side := label.other_side:
+                label.other_side = parts.conversation, workspace.notes
+                parts.conversation, workspace.notes = side
             parts.conversation.history.touched |= {change.name for change in reverted.changes}
-            if run := parts.conversation.mark(reverted.label, undone=undo):
-                parts.conversation.tell(prompt.UNDONE if undo else prompt.REDONE)
-                parts.audience.store(lambda: parts.records.moved(run, undone=undo))
+            if run_id := label.run_id:
+                parts.conversation.mark(run_id, undone=undo)
+                parts.audience.store(lambda: parts.records.moved(run_id, undone=undo))
             changes = "; ".join(map(str, reverted.changes))
-            parts.audience.publish(
-                StateChanged("undo" if undo else "redo", changes, run and run.id)
-            )
+            parts.audience.publish(StateChanged("undo" if undo else "redo", changes, run_id))
         return reverted
 
-    def _continue_from(self, runs: Sequence[RunRecord], source: str) -> None:
-        self._parts.conversation = Conversation.resumed(runs, self.namespace)
+    def _continue_from(self, conversation: Conversation, source: str) -> None:
+        self._parts.conversation = conversation
         self._parts.audience.publish(StateChanged("load", source))
 
     def _redacted_runs(self) -> list[RunRecord]:

@@ -1,8 +1,9 @@
 """One question, from its plan to its result: by replay if that holds, otherwise by the model."""
 
 import threading
+import weakref
 from collections.abc import Callable, Generator
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from cave_magic.errors import ProviderError, StoreError, UsageError
@@ -17,14 +18,14 @@ from cave_magic.events import (
 )
 from cave_magic.providers.consent import require_consent
 from cave_magic.providers.pool import Pool
-from cave_magic.runtime.interrupts import held, interrupt
+from cave_magic.runtime.interrupts import Hold, held, interrupt
 from cave_magic.runtime.workspace import ScopedRuntime, Workspace
 from cave_magic.semantic import prompt
-from cave_magic.semantic.approval import GO_ON, Gate
+from cave_magic.semantic.approval import GO_ON, INTERRUPTED, Gate
 from cave_magic.semantic.audience import Audience
-from cave_magic.semantic.conversation import Conversation
+from cave_magic.semantic.conversation import Conversation, Label
 from cave_magic.semantic.dialogue import Dialogue
-from cave_magic.semantic.loop import INTERRUPTED, Loop
+from cave_magic.semantic.loop import Loop
 from cave_magic.semantic.plan import Plan
 from cave_magic.semantic.recorder import Recorder
 from cave_magic.semantic.replay.evidence import Evidence
@@ -44,17 +45,13 @@ class Parts:
     models: Pool = field(default_factory=Pool)
     audience: Audience = field(default_factory=Audience)
     conversation: Conversation = field(default_factory=Conversation)
-    running_in: int | None = None
-    lock: threading.RLock = field(default_factory=threading.RLock)
+    current: "Run | None" = None
 
     def require_idle(self) -> None:
-        if self.running_in is not None:
-            raise UsageError("This agent is in the middle of a run. Finish or close that first.")
-
-    def stop(self) -> None:
-        with self.lock:
-            if self.running_in is not None:
-                interrupt(self.running_in)
+        if self.current:
+            self.current.close_if_stopped()
+        if self.current:
+            raise UsageError("This agent is in the middle of a run. Finish that, or call stop().")
 
 
 class Run:
@@ -65,6 +62,12 @@ class Run:
         self._conversation = parts.conversation
         self._recorder = Recorder(plan, parts.workspace)
         self._proof = Evidence(parts.workspace, self._recorder)
+        self._lock = threading.RLock()
+        self._thread: int | None = None
+        """Where it is at work. None between two events, when the thread is its consumer's."""
+        self._stopped = False
+        self._stream: Callable[[], Generator[Event, None, None] | None] = lambda: None
+        self._closing: list[Event] = []
         self._match = Match()
         try:
             self._match = parts.records.match(plan, self._conversation.runs)
@@ -75,28 +78,65 @@ class Run:
 
     def events(self) -> Generator[Event, None, None]:
         """Ends with a result and a record, whatever happens."""
-        parts, ending = self._parts, INTERRUPTED
+        stream = self._events()
+        self._stream = weakref.ref(stream)  # So that dropping the stream closes it.
+        return stream
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopped = True
+            if self._thread is not None:
+                interrupt(self._thread)
+
+    def close_if_stopped(self) -> None:
+        """Its consumer may never ask for another event."""
+        if self._stopped and self._thread is None and (stream := self._stream()):
+            with suppress(ValueError):  # Another thread has just gone on with it.
+                stream.close()
+
+    def _events(self) -> Generator[Event, None, None]:
+        parts, work = self._parts, self._work()
         parts.require_idle()
         try:
-            parts.running_in = threading.get_ident()
-            parts.workspace.ledger.open_run(self._plan.question)
-            with closing(self._work()) as events:
-                for event in events:
+            with held() as hold:
+                parts.current, self._conversation = self, parts.conversation
+                self._conversation.history.begin_run()
+                label = Label(self._plan.question)
+                label.run_id = self._recorder.id
+                parts.workspace.ledger.open_run(label)
+            self._stopped |= hold.pending
+            while True:
+                with held() as hold:
+                    event = self._advance(work, hold)
                     if isinstance(event, RunFinished):
-                        ending = event.result
+                        self._finish(work, event.result)
                         break
                     self._announce(event)
-                    yield event
+                self._stopped |= hold.pending
+                yield event
         except KeyboardInterrupt:
             pass
-        except ProviderError as error:
-            ending = Result("provider_error", message=parts.workspace.redactor.redact(str(error)))
         finally:
-            with held():
-                with parts.lock:
-                    parts.running_in = None
-                closing_events = self._finish(ending)
-        yield from closing_events
+            if parts.current is self:
+                with held():
+                    self._finish(work, INTERRUPTED)
+        yield from self._closing
+
+    def _advance(self, work: Generator[Event, None, None], hold: Hold) -> Event:
+        """Only this can be interrupted, so an event that has happened is always recorded."""
+        try:
+            with self._lock:
+                self._thread = threading.get_ident()
+                hold.pending |= self._stopped
+            return hold.allow(lambda: next(work))
+        except KeyboardInterrupt:
+            return RunFinished(INTERRUPTED)
+        except ProviderError as error:
+            message = self._parts.workspace.redactor.redact(str(error))
+            return RunFinished(Result("provider_error", message=message))
+        finally:
+            with self._lock:
+                self._thread = None
 
     def _require_model(self, cause: str) -> None:
         plan = self._plan
@@ -116,6 +156,9 @@ class Run:
         if isinstance(event, RequestSent):
             self._conversation.sent = event.request
         self._parts.audience.publish(event)
+        self._tell_caller(event)
+
+    def _tell_caller(self, event: Event) -> None:
         if self._plan.listen:
             self._plan.listen(event)
 
@@ -125,16 +168,14 @@ class Run:
         with suppress(UsageError):  # A replay needs no model, not even a well-named one.
             model = parts.models.get(settings)
             name, destination = model.name, model.destination
-        cell_id = plan.cell and plan.cell.id
-        yield RunStarted(
-            self._recorder.id, plan.question, name, destination, settings.privacy, cell_id
-        )
+        cell_id, privacy = plan.cell.id if plan.cell else None, plan.clearance.privacy
+        yield RunStarted(self._recorder.id, plan.question, name, destination, privacy, cell_id)
         scope = None if plan.only is None else set(plan.only)
-        runtime = ScopedRuntime(parts.workspace, scope, settings.privacy)
+        runtime = ScopedRuntime(parts.workspace, scope, privacy)
         gate = Gate(runtime, settings.approve, plan.person, settings.timeout)
         history, cause = self._conversation.history, self._match.cause
         if entry := self._match.entry:
-            ran_before = entry.run_id in parts.records.applied
+            ran_before = parts.records.ran_before(entry)
             ending = yield from Rerun(
                 entry, plan, runtime, gate, history, self._proof, ran_before
             ).run()
@@ -142,12 +183,12 @@ class Run:
                 yield RunFinished(ending)
                 return
             cause = ending
-            self._conversation.tell(prompt.REPLAY_BROKE_OFF)
             try:
                 self._require_model(cause)
             except UsageError as error:
                 yield RunFinished(Result("rejected", message=str(error)))
                 return
+            self._conversation.tell(prompt.REPLAY_BROKE_OFF)
         if cause:
             yield Notice(
                 f"Asking the model, since this cell's approved code does not hold: {cause}."
@@ -170,10 +211,14 @@ class Run:
         loop = Loop(dialogue, runtime, gate, style, *limits, steps=len(self._recorder.steps))
         return (yield from loop.run())
 
-    def _finish(self, ending: Result) -> list[Event]:
+    def _finish(self, work: Generator[Event, None, None], ending: Result) -> None:
         plan, parts, conversation = self._plan, self._parts, self._conversation
-        result, events = self._recorder.result(ending), list[Event]()
-        if result.stop_reason in ("interrupted", "rejected"):
+        parts.current = None
+        work.close()
+        result, events = self._recorder.result(ending), self._closing
+        history = conversation.history
+        history.add()
+        if result.stop_reason in ("interrupted", "rejected") and history.latest:
             outcome = result.steps[-1].outcome if result.steps else None
             applied = not result.steps or (outcome and outcome.status == "ok")
             conversation.tell(prompt.STOPPED if applied else prompt.NOT_APPLIED)
@@ -184,11 +229,13 @@ class Run:
                 parts.workspace.bind({plan.into: result.value})
         parts.workspace.ledger.close_run()
         conversation.usage += result.usage
-        conversation.runs.append(record := self._recorder.record(ending))
+        conversation.runs.append(record := self._recorder.record(ending, history.latest[1:]))
         store, runs = parts.audience.store, conversation.runs
         store(parts.records.finished, plan, result, runs, self._proof, self._match.entry)
         store(parts.archive, record)
         events += [*parts.audience.notices(), RunFinished(result)]
         for event in events:
-            self._announce(event)
-        return events
+            parts.audience.publish(event)
+        for event in events:
+            with suppress(KeyboardInterrupt):  # There is nothing left to stop.
+                self._tell_caller(event)

@@ -63,11 +63,20 @@ class RunRecord:
 
     def with_text(self, rewrite: Callable[[str], str]) -> "RunRecord":
         """A copy with every free text rewritten."""
-        steps = [replace(s, code=rewrite(s.code), output=rewrite(s.output)) for s in self.steps]
+        steps = [
+            replace(
+                step,
+                code=rewrite(step.code),
+                output=rewrite(step.output),
+                changes=tuple(map(rewrite, step.changes)),
+            )
+            for step in self.steps
+        ]
         return replace(
             self,
             question=rewrite(self.question),
             prose=rewrite(self.prose),
+            message=rewrite(self.message),
             steps=tuple(steps),
             turns=tuple((role, rewrite(text)) for role, text in self.turns),
         )
@@ -78,7 +87,8 @@ class RunRecord:
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "RunRecord":
         steps = tuple(StepRecord(**_frozen(step)) for step in data["steps"])
-        return cls(**_frozen(data) | {"steps": steps, "usage": Usage(**data["usage"])})
+        nested: dict[str, Any] = {"steps": steps, "usage": Usage(**data["usage"])}
+        return cls(**_frozen(data) | nested)
 
 
 def _frozen(data: dict[str, Any]) -> dict[str, Any]:

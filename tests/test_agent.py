@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 from itertools import pairwise
@@ -7,9 +8,18 @@ import pytest
 
 from cave_magic import Agent, CaveError, Decision, Rule, ScriptedModel
 from cave_magic.errors import ContextOverflow, ProviderError, UsageError
-from cave_magic.events import RunFinished, StepProposed, StepWithheld, StreamEnded, TextDelta
+from cave_magic.events import (
+    RunFinished,
+    StepFinished,
+    StepProposed,
+    StepWithheld,
+    StreamEnded,
+    TextDelta,
+)
 from cave_magic.messages import Usage, estimate_tokens
 from cave_magic.protocols import Traits
+from cave_magic.runtime.transactions.transaction import Transaction
+from tests.loopback import Loopback
 from tests.support import Somebody, answer, extends, last_turn, scripted, step, whole
 
 YES = Decision("approve")
@@ -302,3 +312,96 @@ def test_a_scripted_run_imports_no_sdk_widget_or_shell():
         " if m in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_stopping_an_abandoned_stream_frees_the_agent_and_interrupts_nobody():
+    agent, _ = scripted({}, step("x = 1"), answer("2"))
+    events = agent.stream("Go")
+    next(event for event in events if isinstance(event, StepProposed))
+    try:
+        agent.stop()
+    except KeyboardInterrupt:
+        pytest.fail("The interrupt hit the caller's own code.")
+    assert agent.run("Again").value == 2
+    assert (agent.namespace, agent.runs[0].stop_reason) == ({}, "interrupted")
+
+
+def test_a_stop_between_any_two_events_ends_the_run_with_a_result():
+    replies = step("x = 1"), answer("x")
+    count = len(list(scripted({}, *replies)[0].stream("Go")))
+    for moment in range(count - 1):
+        agent, _ = scripted({}, *replies)
+        for number, event in enumerate(agent.stream("Go")):  # noqa: B007
+            if number == moment:
+                agent.stop()
+        assert event.result.stop_reason == "interrupted"
+        assert agent.runs[0].wrote == ("x" in agent.namespace)
+
+
+def test_an_interrupt_during_a_commit_keeps_the_step_and_ends_the_run(monkeypatch):
+    def commit(self, original=Transaction.commit):
+        signal.raise_signal(signal.SIGINT)
+        return original(self)
+
+    monkeypatch.setattr(Transaction, "commit", commit)
+    agent, model = scripted({}, step("x = 1"), "Hi.")
+    result = agent.run("Go")
+    assert (result.stop_reason, result.steps[0].outcome.status) == ("interrupted", "ok")
+    agent.run("Hello")
+    assert agent.namespace == {"x": 1} and "did not take effect" not in last_turn(model)
+
+
+@pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
+@pytest.mark.parametrize("at", [object, StepProposed, StepFinished, RunFinished])
+def test_a_listener_that_raises_leaves_a_record_and_a_usable_agent(at, error):
+    def listen(event):
+        if isinstance(event, at):
+            raise error
+
+    agent, _ = scripted({}, answer("x = 1"))
+    seen = []
+    agent.subscribe(seen.append)
+    if error is ValueError:
+        with pytest.raises(ValueError):
+            agent.run("Go", listen=listen)
+    else:
+        agent.run("Go", listen=listen)
+    assert sum(isinstance(event, RunFinished) for event in seen) == len(agent.runs) == 1
+    assert agent.run("Again", model=ScriptedModel(answer("5"))).value == 5
+
+
+def test_a_run_stopped_before_its_question_casts_no_doubt_on_the_last():
+    agent, model = scripted({}, "One.", "Two.")
+    agent.run("First")
+    agent.run("Never asked", listen=lambda event: agent.stop())
+    agent.run("Second")
+    assert last_turn(model) == "Second"
+
+
+def test_an_edit_emptied_after_a_syntax_error_is_judged():
+    agent, _ = scripted({}, step("x = 1"), "Done.", approve="ask")
+    agent.run("Go", person=Somebody(Decision("approve", "x = ("), Decision("approve", "")))
+    assert agent.namespace == {}
+
+
+def test_a_full_window_keeps_the_latest_instructions_and_the_need_for_an_object():
+    replies = [answer("print('x y ' * 500)\n1")] * 30
+    agent, model = scripted({}, *replies, traits=Traits(context_window=1024))
+    agent.run("First")
+    agent.settings.instructions = "Use euros."
+    for number in range(20):
+        agent.run(f"Question {number}", into="n")
+        assert "Use euros." in whole(model.requests[-1]) and "as an object" in last_turn(model)
+    assert "First" not in whole(model.requests[-1])
+
+
+def test_a_corrected_key_is_used_with_no_restart(monkeypatch):
+    with Loopback() as server:
+        server.default = "Hi."
+        agent = Agent(model="openai:x", approve="all")
+        for key in ("mistyped-key", "corrected-key"):
+            for name, value in (server.environment | {"OPENAI_API_KEY": key}).items():
+                monkeypatch.setenv(name, value)
+            agent.run("Hello")
+        agent.close()
+    assert "corrected-key" in str(server.requests[-1].headers)

@@ -3,6 +3,7 @@
 import random
 import sqlite3
 import string
+import sys
 from dataclasses import make_dataclass
 
 import matplotlib
@@ -13,10 +14,13 @@ import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
 
 from cave_magic import Agent, Decision, ScriptedModel
 from cave_magic.protocols import Traits
 from cave_magic.settings import home
+from cave_magic.transcript import CellAddress
 from tests.loopback import Loopback
 from tests.support import Somebody, answer, scripted, step, whole
 
@@ -188,3 +192,89 @@ def test_no_secret_is_sent_or_stored_by_default(server, monkeypatch, tmp_path, m
     stored = b"".join(file.read_bytes() for file in files if file.is_file()).decode("latin-1")
     assert "visible" in wire(server) and "And now?" in stored
     assert [each for each in secrets if each.lower() in wire(server) + stored.lower()] == []
+
+
+@pytest.mark.parametrize("route", ["replay", "play"])
+def test_code_edited_under_schema_stays_private_when_it_runs_again(route):
+    edit = Decision("approve", "found = pd.DataFrame({'zqalice': [1]})")
+    first, _ = scripted({"pd": pd}, answer("found = 0"), approve="ask", privacy="schema")
+    first.run("Find", cell=CellAddress("a"), person=Somebody(edit))
+    agent, model = scripted({"pd": pd}, "Hi.", privacy="schema")
+    if route == "replay":
+        assert agent.run("Find", cell=CellAddress("a")).replayed
+    else:
+        assert agent.play(first.runs[0].id)[1] is None
+    agent.run("Describe found")
+    assert list(agent.retrieve("found")) == ["zqalice"]
+    later, resumed = scripted({}, "Hi.", privacy="schema")
+    later.resume()
+    later.run("Go on")
+    assert "zqalice" not in whole(model.requests[0]) + whole(resumed.requests[0])
+
+
+@pytest.mark.parametrize("route", ["resume", "load"])
+@pytest.mark.parametrize("privacy", ["schema", "values"])
+def test_names_and_labels_made_from_values_stay_private_in_another_kernel(route, privacy):
+    namespace, markers = planted(1)
+    code = "globals()[text] = [1]\nwide = df.pivot_table(columns='city', values='amount')"
+    first, _ = scripted({name: namespace[name] for name in ("df", "text")}, answer(code))
+    first.run("Go", privacy=privacy)
+    first.save("here")
+    agent, model = scripted({}, "Hi.", privacy="schema")
+    agent.load("here") if route == "load" else agent.resume()
+    agent.run("Describe df and wide")
+    assert ("'amount'" in whole(model.requests[0])) or route == "resume"
+    assert [marker for marker in markers if marker in whole(model.requests[0])] == []
+
+
+@pytest.mark.parametrize(("column", "images"), [("password", 0), ("name", 1)])
+def test_a_figure_that_spells_a_secret_is_not_sent(column, images):
+    users = pd.DataFrame({"name": ["Ann"], "password": ["Jd40bYuc5Kf8"], "n": [1]})
+    code = f"users.plot.bar(x={column!r}, y='n')"
+    agent, model = scripted({"users": users}, step(code), "Done.", traits=Traits(sees_images=True))
+    agent.run("Plot")
+    told = model.requests[-1].messages[-1]
+    assert len(told.images) == images and "Figures shown: 1" in told.text
+
+
+@pytest.fixture
+def shell(monkeypatch):
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
+    shell = InteractiveShell.instance(config=Config(HistoryManager={"hist_file": ":memory:"}))
+    yield shell
+    shell.cleanup()
+    InteractiveShell.clear_instance()
+
+
+def cells(shell, *sources):
+    for source in sources:
+        shell.run_cell(source, store_history=True)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "api_key = 'Hs62nWqe9Rt4'",
+        "api_key = 'Hs62nWqe9Rt4'\ndel api_key",
+        "connect(user='ann', password='Hs62nWqe9Rt4')",
+        "int('postgresql://ann:Hs62nWqe9Rt4@db/sales')",
+        "dict(headers={'Authorization': 'Bearer Hs62nWqe9Rt4'}).clear()",
+        "%env WAREHOUSE_TOKEN=Hs62nWqe9Rt4",
+    ],
+)
+def test_a_secret_in_an_earlier_cell_is_not_sent(shell, monkeypatch, source):
+    monkeypatch.setenv("WAREHOUSE_TOKEN", "")
+    cells(shell, source)
+    agent, model = scripted(None, "Hi.", shell=shell)
+    agent.run("Hello")
+    assert "In [1]" in whole(model.requests[0])
+    assert "Hs62nWqe9Rt4" not in whole(model.requests[0])
+
+
+@pytest.mark.parametrize("options", [{"privacy": "schema"}, {"only": ["n"]}])
+def test_cells_that_a_stricter_run_held_back_are_never_sent(shell, options):
+    cells(shell, "n = len('zqalice')", "int('zqalice')")
+    agent, model = scripted(None, "Hi.", "Hi.", shell=shell)
+    agent.run("Hello", **options)
+    agent.run("Again")
+    assert "zqalice" not in "".join(map(whole, model.requests))

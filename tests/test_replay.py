@@ -1,4 +1,8 @@
 import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -264,3 +268,108 @@ def test_damaged_stores_never_block_an_answer_and_are_left_alone():
     assert approve(kernel(TOTAL)[0], "Total?", listen=events.append).value == 3
     assert sum("damaged" in e.text for e in events if isinstance(e, Notice)) >= len(stores) == 2
     assert all(store.read_bytes() == b"not a database" * 100 for store in stores)
+
+
+@pytest.mark.parametrize(
+    ("replies", "options"),
+    [
+        ([answer("df.assign(price=df['price'] * 2)")], {"into": "df"}),
+        ([step("new = df.assign(price=df['price'] * 2)"), answer("df = new")], {}),
+        ([step("same = df"), answer("same['price'] *= 2")], {}),
+    ],
+)
+def test_a_second_change_asks_by_whatever_route_it_comes(replies, options):
+    approve(kernel(*replies)[0], "Double", **options)
+    agent, _ = kernel()
+    assert agent.run("Double", cell=A, **options).stop_reason == "answered"
+    assert agent.run("Double", cell=A, **options).stop_reason == "rejected"
+    assert agent.retrieve("df")["price"].tolist() == [2, 4]
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [
+        ["total = df['price'].sum()\ntotal"],
+        ["top = df.copy()\ntop['price'] *= 2\ntop = top.head(1)\ntop"],
+        ["top = df.copy()", "top['price'] *= 2\ntop"],
+        ["import numpy as np\nfor city in df['city']:\n    print(city)\nnp.pi"],
+    ],
+)
+def test_a_cell_that_changes_only_its_own_variables_runs_twice_unasked(codes):
+    agent, _ = kernel(*map(step, codes[:-1]), answer(codes[-1]))
+    approve(agent, "Go", into="out")
+    assert agent.run("Go", cell=A, into="out").stop_reason == "answered"
+
+
+def test_a_replay_that_broke_off_does_not_change_a_variable_twice():
+    approve(kernel(step("df['price'] *= 2"), answer("1 / int(df['price'].min())"))[0], "Go")
+    agent, _ = kernel(df=table(0.0, 1.0))
+    agent.run("Go", cell=A)
+    assert "already changed df" in agent.run("Go", cell=A).message
+    assert agent.retrieve("df")["price"].tolist() == [0, 2]
+
+
+def test_a_loaded_change_is_not_made_a_second_time():
+    agent, _ = kernel(answer("df['price'] *= 2"))
+    approve(agent, "Double")
+    agent.save("doubled")
+    agent, _ = kernel()
+    agent.load("doubled")
+    assert "already changed df" in agent.run("Double", cell=A).message
+
+
+def test_a_step_that_can_no_longer_be_undone_asks():
+    approve(kernel(answer("df = df.head(1)"))[0], "Trim")
+    agent, _ = kernel(undo_memory=0)
+    assert "not now" in agent.run("Trim", cell=A).message
+    assert len(agent.retrieve("df")) == 2
+
+
+def test_code_that_quotes_an_error_never_replays():
+    approve(kernel(step("int(df['city'].max())"), answer("'Oslo'"))[0], "Last city?")
+    refusal(kernel()[0], "Last city?")
+
+
+def test_fresh_replaces_the_record_of_a_cell_that_has_no_id():
+    agent, _ = kernel(TOTAL, answer("7"))
+    approve(agent, "Total?", HEADLESS)
+    approve(agent, "Total?", HEADLESS, fresh=True)
+    assert kernel()[0].run("Total?", cell=HEADLESS).value == 7
+
+
+def test_a_run_undone_after_a_reset_never_replays():
+    agent, _ = kernel(answer("x = 1"))
+    approve(agent, "Set")
+    agent.reset()
+    agent.undo()
+    refusal(kernel()[0], "Set")
+
+
+def test_a_kept_cell_stays_silent_after_undo():
+    agent, _ = kernel(answer("x = 1"))
+    approve(agent, "Set")
+    agent.keep()
+    agent.undo()
+    assert kernel()[0].run("Set", cell=A).stop_reason == "kept"
+
+
+FIXTURES = Path(__file__).parent / "store" / "fixtures"
+
+
+def replays_version_1(**settings):
+    agent, _ = kernel(df=table(1.0, 5.0), **settings)
+    assert agent.run("Total?", cell=A, into="total").value == 6
+    assert agent.run("Dearest?", cell=B).value == "Lima"
+    assert agent.run("Double", cell=CellAddress("c")).stop_reason == "kept"
+
+
+def test_a_store_of_version_1_replays():
+    home().mkdir(parents=True)
+    store = shutil.copy(FIXTURES / "approved-v1.db", home() / "approved.db")
+    with closing(sqlite3.connect(store)) as connection, connection:
+        connection.execute("UPDATE approved SET project = ?", [kernel()[0].project])
+    replays_version_1()
+
+
+def test_a_file_of_version_1_replays():
+    replays_version_1(approved_file=str(FIXTURES / "approved-v1.json"))

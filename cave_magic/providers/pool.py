@@ -1,8 +1,12 @@
 """An agent's models, kept so that each one's connection or engine is reused."""
 
+import os
+
 from cave_magic.protocols import Model
 from cave_magic.providers.resolve import resolve_model
 from cave_magic.settings import Cave
+
+_PROVIDER_VARIABLES = ("ANTHROPIC_", "OPENAI_", "OLLAMA_", "CAVE_API_KEY")
 
 
 class Pool:
@@ -11,7 +15,11 @@ class Pool:
 
     def get(self, settings: Cave) -> Model:
         spec = settings.model
+        # A client keeps the key that it began with, so a corrected key needs a new one.
+        remote = spec is None or (isinstance(spec, str) and not spec.startswith("local"))
+        names = (name for name in os.environ if name.startswith(_PROVIDER_VARIABLES))
         key = (
+            remote and frozenset((name, os.environ[name]) for name in names),
             spec if isinstance(spec, str | None) else id(spec),
             id(settings.client),
             settings.base_url,

@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from typing import Any, TextIO
 
 from cave_magic.messages import Image
+from cave_magic.runtime import figures
 
 HEAD, TAIL = 20_000, 5_000
 _DISPLAY_CHARACTERS = 20_000_000
@@ -21,8 +22,11 @@ _current: ContextVar["Capture | None"] = ContextVar("capture", default=None)
 
 
 class Capture:
-    def __init__(self, *, echo: bool) -> None:
+    def __init__(self, *, echo: bool, reads_figures: bool) -> None:
         self.echo = echo
+        self.wording: list[str] = []
+        """The text drawn into the images, if asked for."""
+        self._reads_figures = reads_figures
         self.figures = 0
         self.images: list[Image] = []
         self._recording = True
@@ -42,6 +46,10 @@ class Capture:
         if len(live) < len(text):
             self._tail = (self._tail + text[max(len(live), len(text) - TAIL) :])[-TAIL:]
         return live
+
+    def read(self, drawn: list[Any]) -> None:
+        if self._reads_figures:
+            self.wording.append(figures.wording(drawn))
 
     @contextmanager
     def unrecorded(self) -> Iterator[None]:
@@ -72,6 +80,7 @@ class Capture:
             self.figures += 1
             if isinstance(png := data.get("image/png"), str):
                 self.images.append(Image("image/png", png.strip()))
+                self.read(figures.open_figures())
         else:
             self.write(data.get("text/plain", "") + "\n")
         if self._displays > _DISPLAYS or self._displayed > _DISPLAY_CHARACTERS:
@@ -158,14 +167,13 @@ _streams = _Streams()
 
 
 @contextmanager
-def capturing(*, echo: bool) -> Iterator[Capture]:
-    capture = Capture(echo=echo)
+def capturing(capture: Capture) -> Iterator[None]:
     token = _current.set(capture)
     try:
         with _streams:
-            yield capture
+            yield
     finally:
         _current.reset(token)
-        if echo:
+        if capture.echo:
             print(capture.ending, end="", flush=True)
             sys.stderr.flush()

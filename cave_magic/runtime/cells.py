@@ -23,7 +23,7 @@ class Cell:
 
 
 def recent_cells(shell: "InteractiveShell", after: int = 0) -> list[Cell]:
-    """Finished cells with an execution count above `after`, oldest first."""
+    """Cells with an execution count above `after`, oldest first."""
     history = shell.history_manager
     if history is None:
         return []

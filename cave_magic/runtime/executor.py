@@ -10,7 +10,7 @@ import threading
 import time
 import traceback
 import warnings
-from collections.abc import Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from types import CodeType
@@ -63,8 +63,15 @@ class Executor:
                 parts.append(compile(ast.Expression(last), filename, "eval", flags, True))
         return Program(source, tree, filename, tuple(parts))
 
-    def run(self, program: Program, hold: Hold, *, timeout: float | None, see: bool) -> Outcome:
-        """`see` asks for figures as images even where no display would render them."""
+    def run(
+        self,
+        program: Program,
+        hold: Hold,
+        *,
+        timeout: float | None,
+        may_see: Callable[[str], bool] | None,
+    ) -> Outcome:
+        """`may_see` asks for figures as images, and judges them by the text drawn into them."""
         # Lets tracebacks, and later judgements of functions defined here, find the source.
         lines = program.source.splitlines(keepends=True)
         linecache.cache[program.filename] = (len(program.source), None, lines, program.filename)
@@ -73,7 +80,8 @@ class Executor:
         before = figures.open_figures()
         status: Literal["ok", "failed", "timed_out", "interrupted"] = "ok"
         value, failure, started = None, None, time.perf_counter()
-        with capturing(echo=self._shell is not None) as capture, self._contained(capture):
+        capture = Capture(echo=self._shell is not None, reads_figures=may_see is not None)
+        with capturing(capture), self._contained(capture):
             with Deadline(timeout) as deadline:
                 try:
                     value = hold.allow(lambda: self._evaluate(program, capture))
@@ -89,7 +97,10 @@ class Executor:
                 figures.close(self._left_open)
             elif not capture.figures:
                 capture.figures = len(self._left_open)
-                capture.images = [figures.render(each) for each in self._left_open if see]
+                capture.images = [figures.render(each) for each in self._left_open if may_see]
+                capture.read(self._left_open)
+        if may_see and capture.images and not may_see("\n".join(capture.wording)):
+            capture.images = []
         return Outcome(
             status,
             value if status == "ok" else None,
@@ -203,6 +214,8 @@ def _show_value(value: Any, capture: Capture) -> None:
         value = value.item()  # 3.5 reads better than np.float64(3.5).
     with capture.unrecorded():
         display(value)
+    if hasattr(type(value), "findobj"):
+        capture.read([value])  # A figure that pyplot does not know of.
 
 
 def _message(error: BaseException) -> str:

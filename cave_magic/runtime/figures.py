@@ -25,6 +25,12 @@ def render(figure: Any) -> Image:
     return Image("image/png", base64.b64encode(png.getvalue()).decode())
 
 
+def wording(figures: list[Any]) -> str:
+    """Every title, label and legend entry."""
+    text = getattr(sys.modules.get("matplotlib.text"), "Text", ())
+    return "\n".join(each.get_text() for figure in figures for each in figure.findobj(text))
+
+
 def is_drawing(value: Any, depth: int = 3) -> bool:
     """Whether a value is what a plotting call returns, whose repr nobody wants to read."""
     kind = type(value)

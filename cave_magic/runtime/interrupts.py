@@ -40,8 +40,11 @@ class Hold:
 
 
 @contextmanager
-def held() -> Iterator[Hold]:
-    """Hold interrupts back. The caller decides what one that is left `pending` means."""
+def held(*, lasting: bool = False) -> Iterator[Hold]:
+    """Hold interrupts back. One that is left `pending` also waits in any enclosing hold.
+
+    `lasting` keeps that hold shut for the rest of its work, which then can report what was done.
+    """
     thread, hold = threading.get_ident(), Hold()
     on_main = threading.current_thread() is threading.main_thread()
     handler = signal.signal(signal.SIGINT, hold.on_signal) if on_main else None
@@ -50,12 +53,17 @@ def held() -> Iterator[Hold]:
     try:
         yield hold
     finally:
-        if outer:
-            _holds[thread] = outer
-        else:
-            del _holds[thread]
+        if outer and lasting:
+            outer.open = False
+        with _delivery:
+            if outer:
+                _holds[thread] = outer
+            else:
+                del _holds[thread]
         if on_main:
             signal.signal(signal.SIGINT, handler or signal.SIG_DFL)
+        if outer and hold.pending:
+            outer.pending = True
 
 
 def interrupt(thread: int) -> None:

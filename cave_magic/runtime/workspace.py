@@ -4,7 +4,7 @@ import re
 import uuid
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from cave_magic.messages import Privacy
 from cave_magic.privacy import Redactor
@@ -14,7 +14,7 @@ from cave_magic.runtime.executor import Executor, Program
 from cave_magic.runtime.interrupts import held
 from cave_magic.runtime.transactions import Ledger
 from cave_magic.settings import Cave
-from cave_magic.steps import Change, Effects, Outcome, Step
+from cave_magic.steps import Effects, Outcome, Step
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
@@ -48,12 +48,29 @@ class Workspace:
             and not self._is_hidden(name)
         }
 
-    def bind(self, values: Mapping[str, object]) -> tuple[Change, ...]:
+    def bind(self, values: Mapping[str, object]) -> None:
         """Assign, as part of the open run, so that undo takes it back."""
         with held():
             transaction = self.ledger.begin(Effects())
             self.namespace.update(values)
-            return transaction.commit()
+            transaction.commit()
+
+    def unnamable(self) -> list[str]:
+        """Variables that a step may have named after a value."""
+        variables = self.variables(private=True).items()
+        return [name for name, value in variables if not self.labels.permits_variable(name, value)]
+
+    def restore(self, values: Mapping[str, object], unnamable: Collection[str]) -> None:
+        """Bind stored variables. Those that were `unnamable` count as a step's work again."""
+        plain = {name: value for name, value in values.items() if name not in unnamable}
+        self.bind(plain)
+        if made := {name: value for name, value in values.items() if name in unnamable}:
+            with self.labels.watching(self.namespace, plain, ()):
+                self.bind(made)
+
+    def has_no_secret(self, text: str) -> bool:
+        self.redactor.refresh()
+        return self.redactor.redact(text) == text
 
     def _is_hidden(self, name: str) -> bool:
         shells_own = self.shell.user_ns_hidden if self.shell else {}
@@ -83,7 +100,7 @@ class ScopedRuntime:
             program.source,
             program.tree,
             workspace.namespace,
-            rules=workspace.settings.rules,
+            rules=cast("list[policy.Rule]", workspace.settings.rules),
             scope=self.scope,
         )
         irreversible = effects.irreversible + workspace.ledger.limits(effects)
@@ -105,12 +122,12 @@ class ScopedRuntime:
         # What a model wrote without having seen any value cannot be one.
         blind = self.privacy == "schema" and not step.edited
         literals = literals_in(program.source) if blind else set()
-        with held() as hold, workspace.labels.watching(workspace.namespace, names, literals):
+        may_see = workspace.has_no_secret if self.sees_images else None
+        watching = workspace.labels.watching(workspace.namespace, names, literals)
+        with held(lasting=True) as hold, watching:
             transaction = hold.allow(lambda: workspace.ledger.begin(effects))
             try:
-                outcome = workspace.executor.run(
-                    program, hold, timeout=timeout, see=self.sees_images
-                )
+                outcome = workspace.executor.run(program, hold, timeout=timeout, may_see=may_see)
             except BaseException:
                 transaction.rollback()
                 raise

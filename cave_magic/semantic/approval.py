@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from cave_magic.errors import UsageError
-from cave_magic.events import Event, StepDecided, StepProposed
+from cave_magic.events import Event, Result, StepDecided, StepFinished, StepProposed
 from cave_magic.protocols import Person, Runtime
 from cave_magic.steps import Decision, Step, Verdict
 
 Approve = Literal["ask", "safe", "all"] | Callable[[Step], bool | Decision]
 
 _UNATTENDED_SECONDS = 300.0
+INTERRUPTED = Result("interrupted", message="Stopped. Ask again to go on.")
+_REJECTED = Result("rejected", message="Rejected. Ask again, or reject with a reason.")
 GO_ON = (
     "Use `--approve safe` to run steps that stay in memory and can be undone, "
     'or `--approve all` for any step. In Python: approve="safe" or "all".'
@@ -21,10 +23,12 @@ GO_ON = (
 
 @dataclass(frozen=True)
 class Ruling:
+    """What became of a step. With neither an ending nor a refusal, it has run."""
+
     step: Step
-    action: Literal["run", "retry", "rejected", "interrupted"]
-    message: str = ""
-    """For the model on a retry, and for the user on an ending."""
+    ending: Result | None = None
+    refusal: str = ""
+    """For the model, which may try again."""
 
 
 @dataclass
@@ -34,27 +38,34 @@ class Gate:
     person: Person | None
     timeout: float | None
 
-    def timeout_for(self, step: Step) -> float | None:
-        watched = step.state == "approved" and not callable(self.approve)
-        return self.timeout or (None if watched else _UNATTENDED_SECONDS)
+    def put_through(self, step: Step, *, on_record: bool = False) -> Generator[Event, None, Ruling]:
+        """Run a step if it may run. `on_record`: the user has approved it for this cell before."""
+        ruling = yield from self._rule(step, on_record)
+        if ruling.ending or ruling.refusal:
+            return ruling
+        watched = ruling.step.state == "approved" and not callable(self.approve)
+        timeout = self.timeout or (None if watched else _UNATTENDED_SECONDS)
+        outcome = self.runtime.execute(ruling.step, timeout)
+        yield StepFinished(step := replace(ruling.step, outcome=outcome))
+        return Ruling(step, INTERRUPTED if outcome.status == "interrupted" else None)
 
-    def rule(self, step: Step, *, on_record: bool = False) -> Generator[Event, None, Ruling]:
-        """`on_record` says that the user has approved this very code for this cell before."""
+    def _rule(self, step: Step, on_record: bool) -> Generator[Event, None, Ruling]:
         yield StepProposed(step)
         if step.verdict.action == "deny":
             return (yield from _deny(step))
         unasked = self.approve == "all" or (self.approve == "safe" and step.effects.safe)
         if on_record and step.verdict.action == "allow":
-            return (yield from _settle(Ruling(replace(step, state="approved"), "run")))
+            return (yield from _settle(Ruling(replace(step, state="approved"))))
         if unasked and step.verdict.action == "allow":
-            return (yield from _settle(Ruling(replace(step, state="allowed"), "run")))
+            return (yield from _settle(Ruling(replace(step, state="allowed"))))
         if not (self.person or callable(self.approve)):
-            refusal = Ruling(replace(step, state="rejected"), "rejected", _nobody_to_ask(step))
+            ending = Result("rejected", message=_nobody_to_ask(step))
+            refusal = Ruling(replace(step, state="rejected"), ending)
             return (yield from _settle(refusal, "Nobody can approve it here."))
         return (yield from self._consult(step))
 
     def _consult(self, step: Step) -> Generator[Event, None, Ruling]:
-        judged = step.code
+        judged: str | None = step.code
         while (decision := self._decision(step)).action.startswith("approve"):
             if (code := step.code if decision.code is None else decision.code) != judged:
                 try:
@@ -63,7 +74,7 @@ class Gate:
                     fault = Verdict("ask", (f"The edit has a syntax error: {error.msg}.",))
                     if callable(self.approve):
                         raise UsageError(fault.reasons[0]) from None
-                    judged = ""  # Whatever comes back next has to be judged anew.
+                    judged = None  # Whatever comes back next has to be judged anew.
                     step = replace(step, id=uuid.uuid4().hex, code=code, verdict=fault)
                     yield StepProposed(step)
                     continue
@@ -73,14 +84,14 @@ class Gate:
                     return (yield from _deny(step))
             if decision.action == "approve_rest":
                 self.approve = "all"
-            return (yield from _settle(Ruling(replace(step, state="approved"), "run")))
+            return (yield from _settle(Ruling(replace(step, state="approved"))))
         step = replace(step, state="rejected")
         if decision.action == "stop":
-            ruling = Ruling(step, "interrupted")
+            ruling = Ruling(step, INTERRUPTED)
         elif decision.reason.strip():
-            ruling = Ruling(step, "retry", f"The user rejected this step: {decision.reason}")
+            ruling = Ruling(step, refusal=f"The user rejected this step: {decision.reason}")
         else:
-            ruling = Ruling(step, "rejected", "Rejected. Ask again, or reject with a reason.")
+            ruling = Ruling(step, _REJECTED)
         return (yield from _settle(ruling, decision.reason))
 
     def _decision(self, step: Step) -> Decision:
@@ -104,7 +115,7 @@ def _settle(ruling: Ruling, reason: str = "") -> Generator[Event, None, Ruling]:
 def _deny(step: Step) -> Generator[Event, None, Ruling]:
     reason = " ".join(step.verdict.reasons)
     told = f"Policy denied this step, so it did not run. {reason}"
-    return _settle(Ruling(replace(step, state="denied"), "retry", told), reason)
+    return _settle(Ruling(replace(step, state="denied"), refusal=told), reason)
 
 
 def _nobody_to_ask(step: Step) -> str:

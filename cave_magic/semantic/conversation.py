@@ -1,5 +1,6 @@
 """The runs so far, and the history that the model reads of them."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -20,17 +21,24 @@ class Conversation:
     @classmethod
     def resumed(cls, runs: Sequence[RunRecord], present: Collection[str]) -> "Conversation":
         """Carry on from stored runs, in a namespace that has the variables in `present`."""
-        conversation = cls(runs=list(runs))
+        conversation = cls(runs=list(runs), usage=sum((run.usage for run in runs), Usage()))
         history, gone = conversation.history, dict[Clearance, set[str]]()
         for run in runs:
+            if not run.turns:
+                continue  # No model has read its question.
             clearance = Clearance.of(run.privacy, run.scope)
             history.add(Turn("user", "question", run.question, clearance))
             for role, text in run.turns:
-                kind = "reply" if role == "assistant" else "observation"
-                history.add(Turn(role, kind, text, clearance))  # type: ignore[arg-type]
+                if role == "assistant":
+                    history.add_reply(text, clearance)
+                else:
+                    history.add(Turn(role, "observation", text, clearance))
             if run.undone:
                 conversation.tell(prompt.UNDONE)
-            gone.setdefault(clearance, set()).update(n for n in run.variables if n not in present)
+            # Only names that the model has met: another may have been withheld from it.
+            met = {run.into, *re.findall(r"\w+", " ".join(text for _, text in run.turns))}
+            missing = (name for name in run.variables if name in met and name not in present)
+            gone.setdefault(clearance, set()).update(missing)
         for clearance, names in gone.items():
             if names:
                 history.add(Turn("user", "observation", prompt.gone(names), clearance))
@@ -48,16 +56,17 @@ class Conversation:
                 return run
         raise UsageError("There is no such run with code in this conversation.")
 
-    def mark(self, question: str, *, undone: bool) -> RunRecord | None:
-        """Note that undo or redo has moved the run that asked this."""
-        asked = [i for i, run in enumerate(self.runs) if run.question == question and run.wrote]
-        movable = [i for i in asked if self.runs[i].undone != undone]
-        if not movable:
-            return None
-        # Redo takes the oldest of those undone since the last run that still stands.
-        standing = max(
-            (i for i, run in enumerate(self.runs) if run.wrote and not run.undone), default=-1
-        )
-        index = movable[-1] if undone else next((i for i in movable if i > standing), movable[-1])
-        self.runs[index] = replace(self.runs[index], undone=undone)
-        return self.runs[index]
+    def mark(self, run_id: str | None, *, undone: bool) -> None:
+        """Note that undo or redo has moved a run, if it is one of this conversation's."""
+        for index, run in enumerate(self.runs):
+            if run.id == run_id:
+                self.runs[index] = replace(run, undone=undone)
+                self.tell(prompt.UNDONE if undone else prompt.REDONE)
+
+
+class Label(str):
+    """The name of an entry in undo's history. It comes back on undo, with what belongs to it."""
+
+    run_id: str | None = None
+    other_side: tuple[Conversation, dict[str, str]] | None = None
+    """Of a load: the conversation and the notes that the next undo or redo brings back."""

@@ -61,22 +61,18 @@ class Dialogue:
         self._takes_grammar = traits.takes_grammar
         self._clearance = HARMLESS
         self._question = ""
+        self._wants_object = False
 
     def open(self, question: str, clearance: Clearance, *, wants_object: bool) -> None:
-        self._clearance = clearance
-        history, instructions = self._history, self._workspace.settings.instructions
-        history.add()
+        self._question, self._clearance, self._wants_object = question, clearance, wants_object
+        history = self._history
         reader = self._model.name, self._model.destination, self._style.system
-        if reader != history.reader or not history.allowed(self._clearance):
-            history.start_prefix(self._clearance)
-            standing = [prompt.standing(instructions)] if instructions else []
-            history.system = "\n\n".join([self._style.system, *standing])
-            history.reader, history.instructions = reader, instructions
-        self._question = question
+        if reader != history.reader or not history.allowed(clearance):
+            self._start_prefix()
+            history.reader = reader
         self._style.begin(question, history.last_exchange())
-        cells = self._new_cells()
-        history.turns += self._context(cells, self._style.reminder(wants_object=wants_object))
-        history.turns.append(Turn("user", "question", question, self._clearance))
+        history.turns += self._context(self._new_cells())
+        history.add(Turn("user", "question", question, clearance))
 
     def ask(self) -> Generator[Event, None, Heard]:
         if self._history.touched:
@@ -94,11 +90,10 @@ class Dialogue:
 
     def amend(self, code: str) -> None:
         """Put repaired code in the last reply's place, so that the model builds on what ran."""
-        self._history.turns.pop()
-        self._history.add_reply(prompt.fenced(code), self._clearance)
+        self._history.amend_reply(prompt.fenced(code))
 
     def tell(self, text: str, images: tuple[Image, ...] = ()) -> Observed:
-        self._history.turns.append(Turn("user", "observation", text, self._clearance, images))
+        self._history.add(Turn("user", "observation", text, self._clearance, images))
         return Observed(self._workspace.redactor.redact(text))
 
     def report(self, step: Step, remark: str = "") -> Observed:
@@ -109,13 +104,20 @@ class Dialogue:
         images = step.outcome.images[:_IMAGES_PER_STEP] if self._runtime.sees_images else ()
         return self.tell(f"{text}\n{remark}".strip(), images)
 
+    def _start_prefix(self) -> None:
+        history, instructions = self._history, self._workspace.settings.instructions
+        history.start_prefix(self._clearance)
+        standing = [prompt.standing(instructions)] if instructions else []
+        history.system = "\n\n".join([self._style.system, *standing])
+        history.instructions = instructions
+
     def _share(self, most: int, parts: int) -> int:
         return min(most, self._window // parts) if self._window else most
 
     def _turns(self, *texts: str) -> list[Turn]:
         return [Turn("user", "context", text, self._clearance) for text in texts if text]
 
-    def _context(self, *remarks: str) -> list[Turn]:
+    def _context(self, cells: str = "") -> list[Turn]:
         """All that goes before the question."""
         history, instructions = self._history, self._workspace.settings.instructions
         turns = self._turns(self._describe(), self._notes())
@@ -124,7 +126,7 @@ class Dialogue:
             turns.append(Turn("user", "context", prompt.standing(instructions), HARMLESS))
         for asked, answered in self._style.examples():
             turns += [*self._turns(asked), Turn("assistant", "context", answered, self._clearance)]
-        return turns + self._turns(*remarks)
+        return turns + self._turns(cells, self._style.reminder(wants_object=self._wants_object))
 
     def _describe(self) -> str:
         history = self._history
@@ -170,14 +172,14 @@ class Dialogue:
         if not window or history.tokens <= (room := window - self._share(_REPLY_TOKENS, 8)):
             return
         earlier = sum(turn.kind == "question" for turn in history.turns)
-        history.start_prefix(self._clearance)
+        self._start_prefix()
         history.forget_oldest(keep_tokens=window // 3)
         asked = [index for index, turn in enumerate(history.turns) if turn.kind == "question"]
-        history.turns[asked[-1] : asked[-1]] = self._context(self._style.reminder())
+        history.turns[asked[-1] : asked[-1]] = self._context()
         if history.tokens > room:
             size = history.tokens
             del history.turns[asked[-1] :]
-            history.awaiting_reply = False
+            history.awaiting_reply, history.latest = False, []
             history.start_prefix(self._clearance)
             raise ContextOverflow(
                 f"The question needs about {size:,} tokens, and {self._model.name} has a window "

@@ -66,6 +66,8 @@ class History:
     system: str = ""
     instructions: str = ""
     turns: list[Turn] = field(default_factory=list)
+    latest: list[Turn] = field(default_factory=list)
+    """The last run's question and all that followed it, even if since forgotten."""
     told: dict[str, Told] = field(default_factory=dict)
     """What the model knows of each variable."""
     noted: dict[str, str] = field(default_factory=dict)
@@ -78,15 +80,23 @@ class History:
     def tokens(self) -> int:
         return estimate_tokens(self.system) + sum(turn.tokens for turn in self.turns)
 
+    def begin_run(self) -> None:
+        self.add()
+        self.latest = []
+
     def add(self, *turns: Turn) -> None:
         """Add the user's side. A request that got no reply stays a prefix of the next."""
         if self.awaiting_reply:
             self.add_reply("", self.turns[-1].clearance)
         self.turns += turns
+        self.latest += turns
 
     def add_reply(self, text: str, clearance: Clearance) -> None:
         self.awaiting_reply = False
-        self.turns.append(Turn("assistant", "reply", text or "(no reply)", clearance))
+        self.add(Turn("assistant", "reply", text or "(no reply)", clearance))
+
+    def amend_reply(self, text: str) -> None:
+        self.turns[-1] = self.latest[-1] = replace(self.turns[-1], text=text)
 
     def last_exchange(self) -> Exchange | None:
         latest = {turn.kind: turn.text for turn in self.turns}

@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from dataclasses import dataclass, replace
 
-from cave_magic.events import Event, Notice, Result, StepFinished, StepWithheld
+from cave_magic.events import Event, Notice, Result, StepWithheld
 from cave_magic.protocols import Runtime
 from cave_magic.semantic import prompt
 from cave_magic.semantic.approval import Gate
@@ -11,7 +11,6 @@ from cave_magic.semantic.dialogue import Dialogue
 from cave_magic.semantic.parser import Reply
 from cave_magic.semantic.style import Style
 
-INTERRUPTED = Result("interrupted", message="Stopped. Ask again to go on.")
 _REFUSED = Result("refusal", message="The model declined. Reword the question, or change model.")
 _SILENT = Result("provider_error", message="The model's replies were empty. Try another model.")
 _STUCK = Result(
@@ -76,17 +75,13 @@ class Loop:
         self.steps += 1
         if draft.notice:
             yield Notice(draft.notice)
-        ruling = yield from self.gate.rule(step)
-        if ruling.action == "retry":
-            yield self.dialogue.tell(ruling.message)
+        ruling = yield from self.gate.put_through(step)
+        if ruling.ending:
+            return ruling.ending
+        if ruling.refusal:
+            yield self.dialogue.tell(ruling.refusal)
             return None
-        if ruling.action != "run":
-            return Result(ruling.action, message=ruling.message or INTERRUPTED.message)
-        outcome = self.runtime.execute(ruling.step, self.gate.timeout_for(ruling.step))
-        step = replace(ruling.step, outcome=outcome)
-        yield StepFinished(step)
-        if outcome.status == "interrupted":
-            return INTERRUPTED
-        doubt = self.style.doubt(step, may_retry=may_retry)
+        doubt = self.style.doubt(step := ruling.step, may_retry=may_retry)
         yield self.dialogue.report(step, doubt)
-        return Result("answered") if step.final and outcome.status == "ok" and not doubt else None
+        done = step.final and step.outcome and step.outcome.status == "ok"
+        return Result("answered") if done and not doubt else None

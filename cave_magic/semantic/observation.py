@@ -24,8 +24,13 @@ def shorten(text: str, characters: int) -> str:
     return f"{text[:head]}\n[…]\n{text[-tail:]}"
 
 
-def observe(step: Step, workspace: Workspace, privacy: Privacy, tokens: int) -> str:
-    """Under `schema`, built from types, shapes and exception classes alone."""
+def observe(
+    step: Step, workspace: Workspace, privacy: Privacy, tokens: int, value_text: str = ""
+) -> str:
+    """Under `schema`, built from types, shapes and exception classes alone.
+
+    `value_text` is a preview at hand, which is cheaper to cut than to make anew.
+    """
     outcome = step.outcome
     assert outcome
     if step.final and outcome.status == "ok":
@@ -43,7 +48,10 @@ def observe(step: Step, workspace: Workspace, privacy: Privacy, tokens: int) -> 
         shown = f"\n{excerpt(outcome.output)}" if privacy == "values" else " withheld"
         lines.append(f"Output:{shown}")
     if outcome.value is not None and not figures.is_drawing(outcome.value):
-        value = preview(outcome.value, privacy=privacy, labels=workspace.labels, budget=tokens)
+        if value_text and privacy == "values":
+            value = excerpt(value_text)
+        else:
+            value = preview(outcome.value, privacy=privacy, labels=workspace.labels, budget=tokens)
         lines.append("Result:" + ("\n" if "\n" in value else " ") + value)
     if outcome.figures:
         lines.append(f"Figures shown: {outcome.figures}")
@@ -80,7 +88,6 @@ def recount_cells(cells: list[Cell], workspace: Workspace, tokens: int) -> str:
     cells = cells[-_RECENT_CELLS:]
     if not cells:
         return ""
-    workspace.redactor.refresh()
 
     def excerpt(text: str) -> str:
         return shorten(workspace.redactor.redact(text.strip()), tokens * 2 // len(cells))

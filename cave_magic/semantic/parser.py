@@ -10,6 +10,7 @@ from cave_magic.events import CodeDelta, ReasoningDelta, TextDelta
 
 Delta = ReasoningDelta | TextDelta | CodeDelta
 
+_DELTAS: dict[str, type[Delta]] = {"think": ReasoningDelta, "code": CodeDelta}
 _PYTHON_FENCE = re.compile(
     r"(?<![`~])(?P<fence>`{3,}|~{3,}) ?(?:python3?|py)(?P<final>[ \t]+answer)?\s*$", re.IGNORECASE
 )
@@ -87,8 +88,7 @@ class ReplyParser:
     def _show(self, line: str) -> Iterator[Delta]:
         if (fresh := line[self._shown :]) and self._state != "done":
             self._shown = len(line)
-            kinds = {"think": ReasoningDelta, "code": CodeDelta}
-            yield kinds.get(self._state, TextDelta)(fresh)  # type: ignore[misc]
+            yield _DELTAS.get(self._state, TextDelta)(fresh)
 
     def _take(self, line: str) -> Iterator[Delta]:
         if self._state == "code":

@@ -4,7 +4,7 @@ import keyword
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 from traitlets import TraitError
 
@@ -58,7 +58,11 @@ class Plan:
 
     @property
     def clearance(self) -> Clearance:
-        return Clearance.of(self.settings.privacy, self.only)
+        return Clearance.of(privacy_of(self.settings), self.only)
+
+
+def privacy_of(settings: Cave) -> Privacy:
+    return cast("Privacy", settings.privacy)
 
 
 def make_plan(question: str, options: Options, workspace: Workspace) -> Plan:

@@ -27,6 +27,7 @@ WANTS_OBJECT = "The user needs the answer as an object, so finish with `python a
 EMPTY = "Your reply was empty. Answer the question."
 CUT_OFF = "Your reply was cut off, so nothing ran. Start it again, shorter."
 REPLAY_BROKE_OFF = "That was the code approved earlier for the next question. Go on from there."
+EDITED_CODE = "(The user's own code, which is withheld.)"
 UNDONE = "The user undid a run: what it changed is as it was before."
 REDONE = "The user redid the run that they had undone."
 STOPPED = "The user stopped this run."

@@ -2,12 +2,11 @@
 
 import time
 import uuid
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
 
 from cave_magic.events import (
     Event,
-    Observed,
     Replaying,
     Replied,
     RequestSent,
@@ -21,7 +20,7 @@ from cave_magic.messages import Usage
 from cave_magic.runtime import figures
 from cave_magic.runtime.describe import preview
 from cave_magic.runtime.workspace import Workspace
-from cave_magic.semantic import prompt
+from cave_magic.semantic.history import Turn
 from cave_magic.semantic.observation import shorten
 from cave_magic.semantic.plan import Plan
 from cave_magic.steps import Step
@@ -42,7 +41,6 @@ class Recorder:
         self._model = ""
         self._usage = Usage()
         self._replayed = False
-        self._turns: list[tuple[Literal["user", "assistant"], str]] = []
         self._started, self._clock = time.time(), time.perf_counter()
 
     def note(self, event: Event) -> None:
@@ -53,12 +51,7 @@ class Recorder:
                 self._replayed = isinstance(event, Replaying)
             case Replied():
                 self._usage += event.usage
-                self._turns.append(("assistant", event.text))
-            case Observed(text):
-                self._turns.append(("user", text))
             case StepProposed(step) | StepDecided(step) | StepFinished(step):
-                if self._replayed and step.number not in self.steps:
-                    self._turns.append(("assistant", prompt.step(step.code, final=step.final)))
                 self.steps[step.number] = step
                 if step.outcome and (value := step.outcome.value) is not None:
                     self.values[step.number] = (
@@ -76,7 +69,7 @@ class Recorder:
         text = ending.text or self.values.get(steps[-1].number) or outcome.output.strip()
         return replace(result, value=outcome.value, text=text)
 
-    def record(self, ending: Result) -> RunRecord:
+    def record(self, ending: Result, turns: Sequence[Turn]) -> RunRecord:
         plan, redact = self._plan, self._workspace.redactor.redact
         steps = tuple(map(self._step_record, self.steps.values()))
         used = {name for step in steps for name in step.reads + step.writes} | {plan.into}
@@ -85,15 +78,15 @@ class Recorder:
             started=self._started,
             question=redact(plan.question),
             model=self._model,
-            privacy=plan.settings.privacy,
+            privacy=plan.clearance.privacy,
             stop_reason=ending.stop_reason,
             scope=plan.only,
             into=plan.into,
-            cell_id=plan.cell and plan.cell.id,
+            cell_id=plan.cell.id if plan.cell else None,
             prose=redact(ending.text),
             message=ending.message,
             steps=steps,
-            turns=tuple((role, redact(text)) for role, text in self._turns),
+            turns=tuple((turn.role, redact(turn.text)) for turn in turns),
             variables=tuple(sorted(n for n in used if n and n in self._workspace.namespace)),
             usage=self._usage,
             seconds=time.perf_counter() - self._clock,
@@ -106,8 +99,9 @@ class Recorder:
     def _step_record(self, step: Step) -> StepRecord:
         outcome, effects, redact = step.outcome, step.effects, self._workspace.redactor.redact
         if outcome is None:
-            status = step.state if step.state in ("rejected", "denied") else "interrupted"
-            return StepRecord(redact(step.code), status, step.final)  # type: ignore[arg-type]
+            if step.state == "rejected" or step.state == "denied":
+                return StepRecord(redact(step.code), step.state, step.final)
+            return StepRecord(redact(step.code), "interrupted", step.final)
         error = f"{outcome.failure.kind}: {outcome.failure.message}" if outcome.failure else ""
         shown = [outcome.output.rstrip(), self.values.get(step.number, ""), error]
         return StepRecord(

@@ -32,6 +32,9 @@ class ApprovedStep:
     """A digest of what it printed, drew and evaluated to."""
     made: str
     """A digest of the descriptions of the variables that it wrote."""
+    withheld: bool = False
+    """The user edited it under schema privacy, so it may hold values."""
+    undoable: bool = True
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,11 @@ class ApprovedStore:
         self._project = project
 
     def find(self, question: str) -> list[Approved]:
-        return self._select("AND question = ?", question)
+        rows = self._database.query(
+            "SELECT entry FROM approved WHERE project = ? AND question = ? AND NOT withdrawn",
+            (self._project, _storable(question)),
+        )
+        return [_entry(json.loads(text)) for (text,) in rows]
 
     def put(self, entry: Approved, replacing: list[Approved]) -> None:
         with self._database.transaction() as connection:
@@ -80,18 +87,17 @@ class ApprovedStore:
     def close(self) -> None:
         self._database.close()
 
-    def _select(self, condition: str, question: str) -> list[Approved]:
-        rows = self._database.query(
-            f"SELECT entry FROM approved WHERE project = ? AND NOT withdrawn {condition}",
-            (self._project, _storable(question)),
-        )
-        return [_entry(json.loads(text)) for (text,) in rows]
 
-
-def write_file(entries: list[Approved], path: Path) -> None:
+def write_file(entries: list[Approved], path: Path, *, overwrite: bool) -> None:
     """Code goes line by line, so that it can be read and diffed. Prose holds data, so it stays."""
-    if path.exists():
-        read_file(path)  # Only such a file may be replaced.
+    if not entries:
+        raise UsageError("No cell of this conversation has approved code that can be replayed.")
+    there = read_file(path) if path.exists() else []  # Only such a file may be replaced.
+    if not overwrite and {e.question for e in there} - {e.question for e in entries}:
+        raise UsageError(
+            f"{path} holds the code of other cells, which would be lost. "
+            "Choose another name, or ask to overwrite it."
+        )
     cells = []
     for entry in entries:
         cell = asdict(replace(entry, prose="", prose_basis="", notebook=None))
@@ -126,7 +132,7 @@ def read_file(path: Path) -> list[Approved]:
 
 
 def _entry(data: dict[str, Any]) -> Approved:
-    return Approved(**data | {"steps": tuple(ApprovedStep(**step) for step in data["steps"])})
+    return replace(Approved(**data), steps=tuple(ApprovedStep(**step) for step in data["steps"]))
 
 
 def _storable(text: str) -> str:

@@ -53,7 +53,7 @@ class Evidence:
         self.results: dict[int, str] = {}
         self.made: dict[int, str] = {}
         self._workspace = workspace
-        self._recorder = recorder
+        self.recorder = recorder
         self._schemas: dict[str, Schema] = {}
         self._written: set[str] = set()
 
@@ -65,7 +65,7 @@ class Evidence:
             case StepFinished(step) if step.outcome:
                 outcome, number = step.outcome, step.number
                 images = (image.base64 for image in outcome.images)
-                value = self._recorder.values.get(number, "")
+                value = self.recorder.values.get(number, "")
                 self.results[number] = digest(outcome.output, value, *images)
                 written = [change.name for change in outcome.changes]
                 self._written.update(written)
@@ -115,7 +115,7 @@ def quoted_values(codes: Sequence[str], question: str, inputs: dict[str, Schema]
         for value in found
         if type(value) in (str, int, float)
         and f"[{literal(value)}]" not in labels
-        and not _occurs(value, question)
+        and not occurs(value, question)
     }
 
 
@@ -129,10 +129,10 @@ def leans_on(values: set[object], earlier: Sequence[RunRecord]) -> dict[str, str
             places = len(str(value).partition(".")[2])
             rounded = type(value) is float and any(round(f, places) == value for f in figures)
             # A lone digit is nearly always a count of rows or decimals, unless it was the answer.
-            if rounded or (_occurs(value, shown) if len(str(value)) > 1 else shown == str(value)):
+            if rounded or (occurs(value, shown) if len(str(value)) > 1 else shown == str(value)):
                 leaned[run.question] = results_digest(run)
     return leaned
 
 
-def _occurs(value: object, text: str) -> bool:
+def occurs(value: object, text: str) -> bool:
     return bool(re.search(rf"(?i)(?<![\w.]){re.escape(str(value))}(?!\w|\.\d)", text))

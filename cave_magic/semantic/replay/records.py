@@ -26,8 +26,10 @@ class Match:
 
 class Records:
     def __init__(self, store: ApprovedStore, workspace: Workspace) -> None:
-        self.applied: set[str] = set()
+        self._applied: set[str] = set()
         """Entries whose code has run in this kernel, and has not been undone."""
+        self._traces: dict[str, RunRecord] = {}
+        """Other runs that have left changes here: loaded ones, and those that broke off."""
         self._store = store
         self._workspace = workspace
         self._order: list[Approved] = []
@@ -46,6 +48,15 @@ class Records:
             return self._choose(plan, theirs, runs)
         return match
 
+    def ran_before(self, entry: Approved) -> bool:
+        """Whether the variables may already hold this entry's changes."""
+        return entry.run_id in self._applied or any(
+            run.question == entry.question and not run.undone for run in self._traces.values()
+        )
+
+    def trace(self, runs: Sequence[RunRecord]) -> None:
+        self._traces |= {run.id: run for run in runs if run.wrote}
+
     def finished(
         self,
         plan: Plan,
@@ -56,46 +67,69 @@ class Records:
     ) -> None:
         """`runs` ends with this run's own record."""
         run = runs[-1]
-        if plan.cell is None or result.stop_reason != "answered":
+        if plan.cell is None:
             return
-        entry = Approved(
-            run.id,
-            time.time(),
-            run.question,
-            _options(plan),
-            self._previous(plan)[0],
-            plan.cell.id,
-            plan.cell.notebook,
-        )
-        if replayed and result.replayed and not any(step.edited for step in result.steps):
+        if result.stop_reason != "answered":
+            self.trace([run])
+            return
+        codes = [step.code for step in result.steps]
+        if replayed and result.replayed and codes == [step.code for step in replayed.steps]:
             self._remember(run, replayed, plan.cell)
             return
+        # With no id, --fresh on the same words as last time is the same cell, and takes its place.
+        previous = replayed.previous if replayed else self._previous(plan)[-1 if plan.fresh else 0]
+        cell, options = plan.cell, _options(plan)
+        entry = Approved(
+            run.id, time.time(), run.question, options, previous, cell.id, cell.notebook
+        )
         entry = self._with_code(entry, plan, result, runs, proof)
-        self._remember(run, entry, plan.cell)
-        replacing = [old for old in self._candidates(plan) if _replaces(entry, old)]
+        self._remember(run, entry, cell)
+        replacing = [e for e in self._candidates(plan) if e == replayed or _replaces(entry, e)]
         if entry.steps or replacing:
             self._store.put(entry, replacing)
 
-    def moved(self, run: RunRecord, *, undone: bool) -> None:
-        if entry := self._entries.get(run.id):
-            (self.applied.discard if undone else self.applied.add)(entry.run_id)
+    def moved(self, run_id: str, *, undone: bool) -> None:
+        if run_id in self._traces:
+            self._traces[run_id] = replace(self._traces[run_id], undone=undone)
+        # Kept code still stands in its own cell, so this cell must stay silent.
+        if (entry := self._entries.get(run_id)) and not entry.kept:
+            (self._applied.discard if undone else self._applied.add)(entry.run_id)
             self._store.set_withdrawn(entry.run_id, undone)
 
     def keep(self, run: RunRecord, *, cell_stays: bool) -> None:
         """The code has become an ordinary cell, which is no longer `the question before`."""
-        if entry := self._entries.get(run.id):
+        if entry := self._entry_of(run):
             self._order = [each for each in self._order if each.run_id != entry.run_id]
             self._entries[run.id] = replace(entry, kept=cell_stays, steps=(), prose="")
             self._store.put(self._entries[run.id], [])
 
-    def export(self, runs: Sequence[RunRecord], path: Path) -> None:
-        """The latest approved code of each cell in this conversation."""
-        entries = [self._entries[r.id] for r in runs if r.id in self._entries and not r.undone]
+    def export(self, runs: Sequence[RunRecord], path: Path, *, overwrite: bool) -> None:
+        """The latest approved code of each cell in this conversation, unless it holds a secret."""
+        standing = (r for r in runs if r.stop_reason in ("answered", "kept") and not r.undone)
+        entries = filter(None, map(self._entry_of, standing))
         latest = {e.cell_id or (e.question, e.previous): e for e in entries}
-        approved.write_file([e for e in latest.values() if e.steps or e.kept], path)
+        sound = [
+            e
+            for e in latest.values()
+            if (e.steps or e.kept)
+            and self._workspace.has_no_secret(
+                "\n".join([e.question, e.previous, *e.leans_on, *(s.code for s in e.steps)])
+            )
+        ]
+        approved.write_file(sound, path, overwrite=overwrite)
 
     def close(self) -> None:
         self._store.close()
+
+    def _entry_of(self, run: RunRecord) -> Approved | None:
+        """A run that was loaded or resumed is known only to the store."""
+        if run.id in self._entries:
+            return self._entries[run.id]
+        stored = self._store.find(run.question)
+        own = [e for e in stored if e.run_id == run.id]
+        alike = [e for e in stored if e.cell_id == run.cell_id]
+        replayed = run.replayed or run.stop_reason == "kept"
+        return next(iter(own or (alike if replayed and len(alike) == 1 else ())), None)
 
     def _candidates(self, plan: Plan) -> list[Approved]:
         return [e for e in self._store.find(self._question(plan)) if _in_cell(e, plan)]
@@ -151,7 +185,7 @@ class Records:
 
     def _remember(self, run: RunRecord, entry: Approved, cell: CellAddress) -> None:
         self._entries[run.id] = entry
-        self.applied.add(entry.run_id)
+        self._applied.add(entry.run_id)
         placed = replace(entry, cell_id=cell.id)
         for index, old in enumerate(self._order):
             if cell.id and old.cell_id == cell.id:
@@ -183,6 +217,9 @@ class Records:
         def quoted(after: int) -> set[object]:
             return evidence.quoted_values(codes[after:], plan.question, inputs)
 
+        errors = "\n".join(o.failure.message for _, o in ran if o.failure)
+        if errors and any(evidence.occurs(v, errors) for v in quoted(0) if len(str(v)) > 1):
+            return entry
         recorded = tuple(
             ApprovedStep(
                 step.code,
@@ -190,6 +227,8 @@ class Records:
                 step.state == "approved" or plan.settings.approve == "ask",
                 proof.results[step.number],
                 proof.made[step.number] if quoted(index + 1) else "",
+                withheld=step.edited and plan.settings.privacy == "schema",
+                undoable=not step.effects.irreversible,
             )
             for index, step in enumerate(steps)
         )

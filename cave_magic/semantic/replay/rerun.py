@@ -3,17 +3,16 @@
 from collections.abc import Generator
 from dataclasses import dataclass, replace
 
-from cave_magic.events import Event, Notice, Observed, Replaying, Result, StepFinished
+from cave_magic.events import Event, Notice, Observed, Replaying, Result
 from cave_magic.runtime.workspace import ScopedRuntime
 from cave_magic.semantic import prompt
 from cave_magic.semantic.approval import Gate
 from cave_magic.semantic.history import History, Turn
-from cave_magic.semantic.loop import INTERRUPTED
 from cave_magic.semantic.observation import observe
 from cave_magic.semantic.plan import Plan
 from cave_magic.semantic.replay.evidence import Evidence
 from cave_magic.steps import Step, Verdict
-from cave_magic.store.approved import Approved
+from cave_magic.store.approved import Approved, ApprovedStep
 
 _OBSERVATION_TOKENS = 400
 _KEPT = (
@@ -45,22 +44,22 @@ class Rerun:
                 step = self.runtime.judge(recorded.code, number=number, final=recorded.final)
             except SyntaxError:
                 return f"step {number} is not valid Python here"
-            self.history.add_reply(prompt.step(step.code, final=step.final), self.plan.clearance)
-            step = self._with_concerns(step, done)
-            ruling = yield from self.gate.rule(step, on_record=recorded.by_person)
-            if ruling.action == "retry":
-                yield self._tell(ruling.message)
-                return f"step {number} was {ruling.step.state}"
-            if ruling.action != "run":
-                return Result(ruling.action, message=ruling.message or INTERRUPTED.message)
-            outcome = self.runtime.execute(ruling.step, self.gate.timeout_for(ruling.step))
-            done.append(step := replace(ruling.step, outcome=outcome))
-            yield StepFinished(step)
-            if outcome.status == "interrupted":
-                return INTERRUPTED
+            reply = prompt.step(step.code, final=step.final)
+            self.history.add_reply(
+                prompt.EDITED_CODE if recorded.withheld else reply, self.plan.clearance
+            )
+            step = self._with_concerns(replace(step, edited=recorded.withheld), recorded, done)
+            ruling = yield from self.gate.put_through(step, on_record=recorded.by_person)
+            if ruling.ending:
+                return ruling.ending
+            done.append(step := ruling.step)
+            if not (outcome := step.outcome):
+                yield self._tell(ruling.refusal)
+                return f"step {number} was {step.state}"
             self.history.touched |= {change.name for change in outcome.changes}
             workspace, privacy = self.runtime.workspace, self.runtime.privacy
-            yield self._tell(observe(step, workspace, privacy, _OBSERVATION_TOKENS))
+            value = self.proof.recorder.values.get(number, "")
+            yield self._tell(observe(step, workspace, privacy, _OBSERVATION_TOKENS, value))
             if outcome.status != "ok":
                 return f"step {number} now fails"
             same = self.proof.results[number] == recorded.result
@@ -74,13 +73,19 @@ class Rerun:
             self.history.add_reply(self.entry.prose, self.plan.clearance)
         return Result("answered", text=self.entry.prose)
 
-    def _with_concerns(self, step: Step, done: list[Step]) -> Step:
+    def _with_concerns(self, step: Step, recorded: ApprovedStep, done: list[Step]) -> Step:
         """What an old approval does not cover."""
         effects, concerns = step.effects, []
         if effects.outside or effects.unknown:
             concerns.append("It may act outside memory, so it needs approval each time.")
+        if effects.irreversible and recorded.undoable:
+            concerns.append("It could be undone when it was approved, but not now.")
         remade = {name for each in done for name in each.effects.creates | each.effects.overwrites}
-        changed = (effects.mutates | (effects.overwrites & effects.reads)) - remade
+        inputs = set(self.entry.inputs)
+        # An input may be read in one step and replaced in a later one, or by the answer.
+        changed = (effects.mutates - remade) | (effects.overwrites & inputs)
+        if step.number == len(self.entry.steps):
+            changed |= inputs & {self.plan.into}
         if self.ran_before and changed:
             concerns.append(f"It has already changed {', '.join(sorted(changed))} once.")
         if not concerns or self.gate.approve == "all" or step.verdict.action != "allow":
