@@ -373,3 +373,42 @@ def test_a_store_of_version_1_replays():
 
 def test_a_file_of_version_1_replays():
     replays_version_1(approved_file=str(FIXTURES / "approved-v1.json"))
+
+
+def test_a_cell_with_a_scope_runs_twice_and_shows_the_model_nothing_outside_it():
+    agent, model = kernel(step("n = len(df)"), answer("n"), "Hi.")
+    approve(agent, "Count", only=["df"])
+    assert agent.run("Count", cell=A, only=["df"]).value == 2
+    agent.namespace["n"] = 987654
+    approve(agent, "Hello", B, only=["df"])
+    assert model.requests[-1].messages[-1].text.endswith("\n\nHello")
+    assert "Deleted" not in whole(model.requests[-1]) and "987654" not in whole(model.requests[-1])
+
+
+def test_code_that_retypes_the_cells_own_last_answer_never_replays():
+    agent, _ = kernel(TOTAL, answer("3.0"))
+    approve(agent, "Total?")
+    approve(agent, "Total?", fresh=True)
+    refusal(kernel(df=table(5.0, 5.0))[0], "Total?")
+
+
+@pytest.mark.parametrize(("prices", "shown"), [((1.0, 2.5), True), ((5.0, 5.0), False)])
+def test_prose_never_outlives_an_earlier_answer_that_it_quotes(prices, shown):
+    agent, _ = kernel(TOTAL, step("6 * 7"), "The total of 3.5 is below 42.", df=table(1.0, 2.5))
+    approve(agent, "Total?", A)
+    approve(agent, "Compare", B)
+    agent, _ = kernel(df=table(*prices))
+    agent.run("Total?", cell=A)
+    result = agent.run("Compare", cell=B)
+    assert result.replayed and ("3.5" in result.text) == shown
+
+
+def test_keeping_an_earlier_cell_does_not_unsettle_the_next():
+    agent, _ = kernel(answer("x = 1"), TOTAL)
+    approve(agent, "Set", A)
+    approve(agent, "Total?", B)
+    agent.keep(agent.runs[0].id)
+    assert agent.run("Total?", cell=B).replayed
+    agent, _ = kernel()
+    agent.run("Set", cell=A)
+    assert agent.run("Total?", cell=B).replayed

@@ -138,5 +138,6 @@ class ScopedRuntime:
                 return outcome
             changes = transaction.commit()
             if self.scope is not None:
+                self.scope |= effects.overwrites
                 self.scope |= {change.name for change in changes if change.kind == "created"}
             return replace(outcome, changes=changes)

@@ -129,11 +129,13 @@ class Dialogue:
         return turns + self._turns(cells, self._style.reminder(wants_object=self._wants_object))
 
     def _describe(self) -> str:
-        history = self._history
+        history, variables = self._history, self._runtime.variables()
+        # What an earlier run made may be out of this one's scope, but it has not been deleted.
+        hidden = self._workspace.variables(history.told).keys() - variables.keys()
         briefing = brief(
-            self._runtime.variables(),
+            variables,
             self._question,
-            told=history.told,
+            told={name: told for name, told in history.told.items() if name not in hidden},
             touched=history.touched,
             privacy=self._clearance.privacy,
             labels=self._workspace.labels,

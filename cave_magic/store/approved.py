@@ -54,6 +54,7 @@ class Approved:
     steps: tuple[ApprovedStep, ...] = ()
     prose: str = ""
     prose_basis: str = ""
+    prose_leans_on: dict[str, str] = field(default_factory=dict)
     kept: bool = False
     """The code now lives in an ordinary cell, so this one must not run it too."""
 
@@ -100,7 +101,7 @@ def write_file(entries: list[Approved], path: Path, *, overwrite: bool) -> None:
         )
     cells = []
     for entry in entries:
-        cell = asdict(replace(entry, prose="", prose_basis="", notebook=None))
+        cell = asdict(replace(entry, prose="", prose_basis="", prose_leans_on={}, notebook=None))
         for step in cell["steps"]:
             step["code"] = step["code"].split("\n")
         cells.append(cell)

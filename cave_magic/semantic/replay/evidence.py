@@ -42,7 +42,7 @@ def schema_of(value: object) -> Schema:
     return schema | {f"[{literal(label)}]": names[str(kind)] for label, kind in columns}
 
 
-def results_digest(run: RunRecord) -> str:
+def _results_digest(run: RunRecord) -> str:
     return digest(*(step.output for step in run.steps if step.status == "ok"))
 
 
@@ -119,19 +119,35 @@ def quoted_values(codes: Sequence[str], question: str, inputs: dict[str, Schema]
     }
 
 
+def quoted_in_prose(run: RunRecord) -> set[object]:
+    """Figures and names in the closing words that come from neither the question nor the run."""
+    own = "\n".join([run.question, _shown(run)])
+    words = re.findall(r"\d+(?:\.\d+)?|\b[A-Z]\w+", re.sub(r"(?<=\d),(?=\d{3})", "", run.prose))
+    return {float(word) if "." in word else word for word in words if not occurs(word, own)}
+
+
+def still_hold(leaned: dict[str, str], runs: Sequence[RunRecord]) -> bool:
+    latest = {run.question: run for run in runs if run.stop_reason == "answered"}
+    return all(q in latest and _results_digest(latest[q]) == then for q, then in leaned.items())
+
+
 def leans_on(values: set[object], earlier: Sequence[RunRecord]) -> dict[str, str]:
     """The earlier runs whose results the values may have been copied from."""
     leaned = {}
     for run in earlier:
-        shown = "\n".join(step.output for step in run.steps if step.status == "ok")
+        shown = _shown(run)
         figures = [float(figure) for figure in re.findall(r"-?\d+\.\d+", shown)]
         for value in values:
             places = len(str(value).partition(".")[2])
             rounded = type(value) is float and any(round(f, places) == value for f in figures)
             # A lone digit is nearly always a count of rows or decimals, unless it was the answer.
             if rounded or (occurs(value, shown) if len(str(value)) > 1 else shown == str(value)):
-                leaned[run.question] = results_digest(run)
+                leaned[run.question] = _results_digest(run)
     return leaned
+
+
+def _shown(run: RunRecord) -> str:
+    return "\n".join(step.output for step in run.steps if step.status == "ok")
 
 
 def occurs(value: object, text: str) -> bool:

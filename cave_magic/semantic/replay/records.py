@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 from cave_magic.events import Result
@@ -84,7 +85,8 @@ class Records:
         )
         entry = self._with_code(entry, plan, result, runs, proof)
         self._remember(run, entry, cell)
-        replacing = [e for e in self._candidates(plan) if e == replayed or _replaces(entry, e)]
+        gone = replayed and replayed.run_id
+        replacing = [e for e in self._candidates(plan) if e.run_id == gone or _replaces(entry, e)]
         if entry.steps or replacing:
             self._store.put(entry, replacing)
 
@@ -99,6 +101,9 @@ class Records:
     def keep(self, run: RunRecord, *, cell_stays: bool) -> None:
         """The code has become an ordinary cell, which is no longer `the question before`."""
         if entry := self._entry_of(run):
+            for before, after in pairwise(self._order):
+                if before.run_id == entry.run_id:
+                    self._move_up(after, entry.previous)
             self._order = [each for each in self._order if each.run_id != entry.run_id]
             self._entries[run.id] = replace(entry, kept=cell_stays, steps=(), prose="")
             self._store.put(self._entries[run.id], [])
@@ -120,6 +125,14 @@ class Records:
 
     def close(self) -> None:
         self._store.close()
+
+    def _move_up(self, entry: Approved, previous: str) -> None:
+        for stored in self._store.find(entry.question):
+            if stored.run_id == entry.run_id:
+                self._store.put(replace(stored, previous=previous), [])
+        for run_id, known in self._entries.items():
+            if known.run_id == entry.run_id:
+                self._entries[run_id] = replace(known, previous=previous)
 
     def _entry_of(self, run: RunRecord) -> Approved | None:
         """A run that was loaded or resumed is known only to the store."""
@@ -151,7 +164,10 @@ class Records:
         usable = [entry for entry in placed if not causes[entry.run_id]]
         if len({(e.kept, *(step.code for step in e.steps)) for e in usable}) > 1:
             return Match(cause="several cells with these words have different approved code")
-        return Match(usable[-1]) if usable else Match(cause=causes[placed[-1].run_id])
+        if not usable:
+            return Match(cause=causes[placed[-1].run_id])
+        current = evidence.still_hold(usable[-1].prose_leans_on, runs)
+        return Match(usable[-1] if current else replace(usable[-1], prose_basis=""))
 
     def _objection(self, entry: Approved, plan: Plan, runs: Sequence[RunRecord]) -> str:
         if entry.kept:
@@ -167,10 +183,8 @@ class Records:
                 if now.get(key) != kind:
                     what = name if key == evidence.TYPE else name + key
                     return f"{what} is now {now[key]}" if key in now else f"{what} is gone"
-        latest = {run.question: run for run in runs if run.stop_reason == "answered"}
-        for question, digest in entry.leans_on.items():
-            if question not in latest or evidence.results_digest(latest[question]) != digest:
-                return "it quotes an earlier answer that has changed"
+        if not evidence.still_hold(entry.leans_on, runs):
+            return "it quotes an earlier answer that has changed"
         return ""
 
     def _previous(self, plan: Plan) -> list[str]:
@@ -220,6 +234,11 @@ class Records:
         errors = "\n".join(o.failure.message for _, o in ran if o.failure)
         if errors and any(evidence.occurs(v, errors) for v in quoted(0) if len(str(v)) > 1):
             return entry
+        # Nor can this cell's own last answer, which a model that is asked again may just retype.
+        for same in (each for each in runs[:-1] if each.question == run.question):
+            spelt = evidence.quoted_values([step.code for step in same.steps], "", {})
+            if evidence.leans_on(quoted(0) - spelt, [same]):
+                return entry
         recorded = tuple(
             ApprovedStep(
                 step.code,
@@ -240,6 +259,7 @@ class Records:
             steps=recorded,
             prose=run.prose,
             prose_basis=proof.prose_basis(steps) if run.prose else "",
+            prose_leans_on=evidence.leans_on(evidence.quoted_in_prose(run), earlier),
         )
 
 

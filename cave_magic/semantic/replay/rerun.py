@@ -41,7 +41,7 @@ class Rerun:
         done: list[Step] = []
         for number, recorded in enumerate(self.entry.steps, 1):
             try:
-                step = self.runtime.judge(recorded.code, number=number, final=recorded.final)
+                step = self._judge(recorded, number)
             except SyntaxError:
                 return f"step {number} is not valid Python here"
             reply = prompt.step(step.code, final=step.final)
@@ -72,6 +72,18 @@ class Rerun:
         if self.entry.prose:
             self.history.add_reply(self.entry.prose, self.plan.clearance)
         return Result("answered", text=self.entry.prose)
+
+    def _judge(self, recorded: ApprovedStep, number: int) -> Step:
+        """Under `--with`, a step may replace what it made itself the last time."""
+        runtime, scope = self.runtime, self.runtime.scope
+        step = runtime.judge(recorded.code, number=number, final=recorded.final)
+        if scope is None or not self.ran_before:
+            return step
+        try:
+            runtime.scope = scope | (step.effects.overwrites - step.effects.reads)
+            return runtime.judge(recorded.code, number=number, final=recorded.final)
+        finally:
+            runtime.scope = scope
 
     def _with_concerns(self, step: Step, recorded: ApprovedStep, done: list[Step]) -> Step:
         """What an old approval does not cover."""
