@@ -15,6 +15,7 @@ from cave_magic.notebook.channel import Close, Receiver
 from cave_magic.notebook.render import asset
 
 _FRAME_SECONDS = 0.06
+_STOP_AGAIN_SECONDS = 1.0
 # An interrupt that is not a real signal is noticed only between waits.
 _POLL_SECONDS = 0.05
 
@@ -44,6 +45,9 @@ class Live:
         self._answers: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
         self._greeted, self._stale, self._closing = (threading.Event() for _ in range(3))
         self._painting = threading.RLock()
+        self._stopper = threading.Thread(
+            target=self._keep_stopping, name="cave_magic stop", daemon=True
+        )
         self._close_channel = open_channel(self._widget.model_id, self._receive)
         self._painter = threading.Thread(
             target=contextvars.copy_context().run,
@@ -89,7 +93,9 @@ class Live:
         self._closing.set()
         self._stale.set()
         self._close_channel()
-        self._painter.join()
+        for thread in (self._painter, self._stopper):
+            if thread.is_alive():
+                thread.join()
         self._widget.close()
         self._widget.layout.close()
 
@@ -99,10 +105,18 @@ class Live:
                 self._greeted.set()
                 Live._page_was_silent = False
             case "stop":
-                self._stop()
+                if self._stopper.ident is None:
+                    self._stopper.start()
                 self._answers.put(message)  # A confirmation comes before there is a run to stop.
             case "approve" | "approve_rest" | "reject":
                 self._answers.put(message)
+
+    def _keep_stopping(self) -> None:
+        # Code may swallow an interrupt, and one that lands just before a sleep does not wake it.
+        pause = 0.0
+        while not self._closing.wait(pause):
+            self._stop()
+            pause = _STOP_AGAIN_SECONDS
 
     def _keep_painting(self) -> None:
         pause = 0.0

@@ -6,6 +6,14 @@ from tests.support import answer, step
 
 pytestmark = pytest.mark.approval
 
+STUBBORN = """\
+kept.append(2)
+try:
+    print('busy', flush=True)
+    time.sleep(600)
+except KeyboardInterrupt:
+    time.sleep(600)"""
+
 
 def approve(page, cell, *, after=None, **more):
     question = page.question(cell, after=after)
@@ -100,8 +108,9 @@ def test_queued_cells_keep_their_order_and_figures_their_cell(page):
         ("silence", "Waiting for the model"),
         (repr(step("kept.append(2)\nprint('busy', flush=True)\nwhile True: pass")), "busy"),
         (repr(step("kept.append(2)\nprint('busy', flush=True)\ntime.sleep(600)")), "busy"),
+        (repr(step(STUBBORN)), "busy"),
     ],
-    ids=["silent model", "busy step", "sleeping step"],
+    ids=["silent model", "busy step", "sleeping step", "stubborn step"],
 )
 def test_stop_ends_the_run_and_the_cells_behind_it(page, reply, sign):
     page.do(f"kept = [1]\nscript({reply})")

@@ -11,6 +11,7 @@ from tests.support import answer, step
 pytestmark = pytest.mark.approval
 
 SETUP = """\
+import signal
 import pandas as pd
 frame = alias = pd.DataFrame({"a": range(1000)})
 items, label = [1], "mine"
@@ -36,6 +37,10 @@ def check():
     cave_magic.current().settings.model = Slow(*REPLIES)
     return done
 """
+# An interrupt after the magic has returned would land in ipykernel, which then loses its reply.
+CELL = """\
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+get_ipython().run_cell_magic("cave", "--approve {}", "q")"""
 CHANGE = "frame['a'] += 1\nprint('half')\ntime.sleep(0.015)\nitems.append(0)\nsteps = {}"
 REPLIES = [
     "<think>Some thought.</think>Some prose.\n" + step(CHANGE.format(1)),
@@ -66,7 +71,7 @@ def test_two_hundred_interrupts(page):
     chance, endings = random.Random(7), Counter()
     for number in range(200):
         phase, begun = list(PHASES.items())[number % len(PHASES)]
-        cell = page.start(f"%%cave --approve {'ask' if phase == 'waiting' else 'all'}\nq")
+        cell = page.start(CELL.format("ask" if phase == "waiting" else "all"))
         page.until(lambda: begun(cell) or cell.done)  # noqa: B023
         time.sleep(chance.uniform(0, 0.02) * chance.random())
         if chance.random() < 0.5:

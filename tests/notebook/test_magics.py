@@ -164,7 +164,8 @@ class Fetching(cave_magic.ScriptedModel):
         yield Notice("Using tiny, 1 GB.")
         for done in range(0, 5001):
             yield Progress("Downloading", done, 10_000)
-        time.sleep(600)
+        while True:
+            time.sleep(0.05)
 cave_magic.current().settings.model = Fetching()""")
     cell = page.start("%%cave -y\nq", allow_stdin=watched)
     page.until(lambda: "Downloading 50%" in cell.state.get("html", cell.text))
