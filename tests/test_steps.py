@@ -6,6 +6,7 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import matplotlib
+import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
 
@@ -20,6 +21,13 @@ ENDLESS = [
     "import time\nwhile True: time.sleep(0.01)",
     "import asyncio\nawait asyncio.sleep(1000)",
 ]
+
+
+@pytest.fixture(autouse=True)
+def no_open_figure():
+    plt.close("all")
+    yield
+    plt.close("all")
 
 
 def on_thread(work):
@@ -127,4 +135,12 @@ def test_the_model_is_told_of_a_figure_and_shown_it_if_it_can_see(sees):
     assert "Figures shown: 1" in last_turn(model)
     assert len(model.requests[-1].messages[-1].images) == sees
     assert len(result.value.lines) == 1
-    matplotlib.pyplot.close("all")
+
+
+def test_the_model_is_told_of_a_plot_on_a_figure_that_was_open():
+    series = pd.Series([1, 2])
+    series.plot()
+    agent, model = scripted({"s": series}, step("s.sum()"), step("s.plot()"), "Done.")
+    agent.run("Plot")
+    assert "Figures" not in model.requests[1].messages[-1].text
+    assert "Figures shown: 1" in last_turn(model)

@@ -77,7 +77,7 @@ class Executor:
         linecache.cache[program.filename] = (len(program.source), None, lines, program.filename)
         # As in a notebook, a new plot must not land on the last step's axes.
         figures.close(self._left_open)
-        before = figures.open_figures()
+        before = figures.sizes()
         status: Literal["ok", "failed", "timed_out", "interrupted"] = "ok"
         value, failure, started = None, None, time.perf_counter()
         capture = Capture(echo=self._shell is not None, reads_figures=may_see is not None)
@@ -96,9 +96,11 @@ class Executor:
             if status != "ok":
                 figures.close(self._left_open)
             elif not capture.figures:
-                capture.figures = len(self._left_open)
-                capture.images = [figures.render(each) for each in self._left_open if may_see]
-                capture.read(self._left_open)
+                # pyplot draws on the current figure, which may be one that was open already.
+                drawn = [each for each, size in figures.sizes().items() if before.get(each) != size]
+                capture.figures = len(drawn)
+                capture.images = [figures.render(each) for each in drawn if may_see]
+                capture.read(drawn)
         if may_see and capture.images and not may_see("\n".join(capture.wording)):
             capture.images = []
         return Outcome(

@@ -14,6 +14,11 @@ def open_figures() -> list[Any]:
     return [manager.canvas.figure for manager in managers]
 
 
+def sizes() -> dict[Any, int]:
+    """How much is drawn on each open figure."""
+    return {each: sum(len(axes.get_children()) for axes in each.axes) for each in open_figures()}
+
+
 def close(figures: list[Any]) -> None:
     for figure in figures:
         sys.modules["matplotlib.pyplot"].close(figure)
