@@ -6,6 +6,7 @@ import os
 import struct
 from collections import deque
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -16,7 +17,8 @@ from cave_magic.errors import StoreError
 MAGIC = b"\x89cave checkpoint\n"
 VERSION = 1
 CHUNK = 1 << 19
-"""Small enough to be still in the processor's cache between hashing and copying."""
+_STRETCH = 1 << 23
+"""From this size on, hashing is worth a thread of its own, beside the copying."""
 _HEADER = struct.Struct(f"<{len(MAGIC)}sI")
 _TRAILER = struct.Struct("<Q32s32s")
 
@@ -38,9 +40,13 @@ class Writer:
     def write(self, data: Any) -> int:
         view = memoryview(data).cast("B")
         try:
-            for start in range(0, len(view), CHUNK):
-                self._hash.update(chunk := view[start : start + CHUNK])
-                self._file.write(chunk)
+            if len(view) < _STRETCH:
+                self._hash.update(view)
+                self._file.write(view)
+            else:
+                with ThreadPoolExecutor(1) as hashing:
+                    hashing.submit(self._hash.update, view)
+                    self._file.write(view)
         except OSError as error:
             raise WriteFailed(f"Could not write the checkpoint: {error}") from error
         return len(view)
@@ -67,7 +73,7 @@ class Contents:
     manifest: dict[str, Any]
     pickles: deque[bytes]
     """In chunks, so that each can be freed as its objects are built."""
-    buffers: list[Any]
+    buffers: list[bytearray]
 
 
 def read_header(file: IO[bytes], location: str) -> bytes:
@@ -112,12 +118,13 @@ def read(file: IO[bytes], location: str, key: bytes | None) -> Contents:
     for start in range(0, sizes[0], CHUNK):
         contents.pickles.append(file.read(min(CHUNK, sizes[0] - start)))
         found.update(contents.pickles[-1])
-    for size in sizes[1:]:
-        contents.buffers.append(_allocate(size))
-        view = memoryview(contents.buffers[-1])
-        for start in range(0, size, CHUNK):
-            file.readinto(chunk := view[start : start + CHUNK])  # type: ignore[attr-defined]
-            found.update(chunk)
+    with ThreadPoolExecutor(1) as hashing:
+        for size in sizes[1:]:
+            contents.buffers.append(bytearray(size))
+            view = memoryview(contents.buffers[-1])
+            for start in range(0, size, _STRETCH):
+                file.readinto(part := view[start : start + _STRETCH])  # type: ignore[attr-defined]
+                hashing.submit(found.update, part)
     if found.update(listing).digest() != digest:
         raise damaged
     return contents
@@ -125,12 +132,3 @@ def read(file: IO[bytes], location: str, key: bytes | None) -> Contents:
 
 def _signature(key: bytes, digest: bytes) -> bytes:
     return hmac.digest(key, MAGIC + digest, "sha256")
-
-
-def _allocate(size: int) -> Any:
-    """The memory that an array will live in. A bytearray would first be filled with zeros."""
-    try:
-        import numpy
-    except ImportError:
-        return bytearray(size)
-    return numpy.empty(size, numpy.uint8)

@@ -11,7 +11,7 @@ from importlib.util import MAGIC_NUMBER
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
-import cloudpickle
+import cloudpickle  # type: ignore[import-untyped]
 
 from cave_magic.privacy import Redactor
 from cave_magic.privacy.peek import is_a
@@ -79,12 +79,14 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             state = {name: getattr(value, name) for name in _FUNCTION_ATTRIBUTES}
             parts = value.__code__, _LiveNamespace(), value.__closure__
             return rebuilding.function, parts, state, None, None, rebuilding.set_attributes
-        if issubclass(kind, ModuleType) and sys.modules.get(value.__name__) is value:
+        if issubclass(kind, ModuleType) and id(sys.modules.get(value.__name__)) == id(value):
             return rebuilding.module, (value.__name__, _submodules(value))
         if value is os.environ:
             raise Unsavable("it holds the environment, where secrets are kept")
         if issubclass(kind, io.IOBase) and not issubclass(kind, io.StringIO | io.BytesIO):
             raise Unsavable("it is, or holds, a file handle")
+        if is_a(value, "pandas._libs.internals", "Block"):
+            return value.__reduce__()  # Its `__reduce_ex__` copies an array that has gaps.
         if _would_be_copied(value):
             # The empty buffer keeps a place, which the array's own bytes then take.
             self._streamed.append(_pieces(value))

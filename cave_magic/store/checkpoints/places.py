@@ -130,8 +130,8 @@ class Remote:
 def locate(name: str, project: str) -> Local | Remote:
     name = os.fspath(name)
     if "://" in name:
-        from fsspec.core import url_to_fs
-        from fsspec.implementations.local import LocalFileSystem
+        from fsspec.core import url_to_fs  # type: ignore[import-untyped]
+        from fsspec.implementations.local import LocalFileSystem  # type: ignore[import-untyped]
 
         system, path = url_to_fs(name)
         if not isinstance(system, LocalFileSystem):

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from types import FunctionType
 from typing import Any, ClassVar, NoReturn
 
-import cloudpickle
+import cloudpickle  # type: ignore[import-untyped]
 
 from cave_magic.store.checkpoints import rebuilding
 from cave_magic.store.checkpoints.container import Contents
