@@ -1,10 +1,13 @@
 """Every setting and its default: `%config Cave.NAME = ...`, or `Agent(NAME=...)`."""
 
 import os
+import typing
 from pathlib import Path
 
 from traitlets import Any, Bool, Callable, Enum, Float, Int, List, Unicode, Union, default
-from traitlets.config import Configurable
+from traitlets.config import Config, Configurable
+
+_LIVE_OBJECTS = ("model", "client", "approve")
 
 
 def home() -> Path:
@@ -62,6 +65,16 @@ class Cave(Configurable):
     approved_file = Unicode(
         help="A reviewed file of approved code to replay from. Default: CAVE_APPROVED."
     ).tag(config=True)
+
+    def _load_config(
+        self, cfg: Config, section_names: list[str] | None = None, traits: typing.Any = None
+    ) -> None:
+        """traitlets deep-copies what it loads, which breaks a client and detaches a model."""
+        plain = Config(self._find_my_config(cfg))
+        objects = {name: plain.pop(name) for name in _LIVE_OBJECTS if name in plain}
+        super()._load_config(Config(Cave=plain), section_names, traits)
+        for name, value in objects.items():
+            setattr(self, name, value)
 
     @default("approved_file")
     def _approved_file_from_environment(self) -> str:
