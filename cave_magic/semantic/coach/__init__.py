@@ -26,7 +26,9 @@ class Coach(Style):
         self._last = last if follows_up(question) else None
         self._variables = self.runtime.variables()
         sees_values = self.runtime.privacy == "values"
-        self._reading = reading = read(question, self._variables, self._last, values=sees_values)
+        self._reading = reading = read(
+            question, self._variables, self._last, sees_values=sees_values
+        )
         self._tools = calls.toolbox(self._variables, question)
         self._prose = wants_prose(question)
         self._examples = calls.EXAMPLES if self._tools else []
@@ -34,7 +36,7 @@ class Coach(Style):
         elliptical = self._last and is_elliptical(question)
         if reading.tables and not self._prose and not elliptical:
             self._examples = examples.likest(
-                reading, self._variables, 1 if self._last else _EXAMPLES
+                reading, self._variables, self._last, 1 if self._last else _EXAMPLES
             )
         self._withheld: tuple[Draft, int] | None = None
         self._doubted = False

@@ -4,8 +4,9 @@ import ast
 import re
 from collections.abc import Iterator
 
+from cave_magic.semantic.coach.conditions import COMPARISON, STAND_INS
 from cave_magic.semantic.coach.reading import Reading
-from cave_magic.semantic.coach.slots import literal
+from cave_magic.semantic.coach.roles import literal
 from cave_magic.semantic.coach.wording import words
 
 # For an idea in the question: what the code would hold, and what to say if it does not.
@@ -26,8 +27,6 @@ _MARKS = {
         "Count with len().",
     ),
 }
-# What the worked examples have in the place of the question's own numbers and words.
-_STAND_INS = re.compile(r"(?<![\w.])(?:17|1999|abc)(?![\w.])")
 _NEW_NAME = re.compile(
     r"""\b(?:called|named|call it|as)\s+["'`]?(\w+)["'`]?\s*(?:[.:,]|$|with|that)"""
     r"""|\ban? ["'`]?(\w+)["'`]? column"""
@@ -59,7 +58,7 @@ def _left_out(code: str, reading: Reading) -> Iterator[str]:
         if mention.sure and reading.is_short and mention.table in in_use and not dated and not used:
             yield f"Use the column {literal(column.label)}."
     if (
-        reading.comparisons
+        COMPARISON.search(reading.question.lower())
         and reading.is_short
         and not re.search(r"[<>]|between|\.[gl][te]\(", code)
     ):
@@ -84,7 +83,7 @@ def _left_out(code: str, reading: Reading) -> Iterator[str]:
 
 def _unasked(code: str, reading: Reading) -> Iterator[str]:
     ideas = reading.ideas
-    for stand_in in _STAND_INS.findall(code):
+    for stand_in in STAND_INS.findall(code):
         if stand_in not in reading.question:
             yield f"The question does not say {stand_in}."
     lowest, highest = re.search("idxmin|nsmallest", code), re.search("idxmax|nlargest", code)
@@ -92,6 +91,12 @@ def _unasked(code: str, reading: Reading) -> Iterator[str]:
         yield "Find the highest, with idxmax."
     if "low" in ideas and highest and not lowest:
         yield "Find the lowest, with idxmin."
+    if (
+        {"which", "extreme"} <= ideas
+        and re.search(r"\.(?:max|min)\(\)$", code)
+        and "==" not in code[-30:]
+    ):
+        yield "That gives a number. Find which one, with idxmax or idxmin."
     if "missing" not in ideas and re.search(r"\.is(?:na|null)\(\)", code):
         yield "The question is not about missing values."
     if sum(isinstance(line, ast.Expr) for line in ast.parse(code).body) > 1 and "plot" not in ideas:

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
-from cave_magic.runtime.describe import Column
 from cave_magic.semantic.coach.reading import Reading
-from cave_magic.semantic.coach.slots import literal
+from cave_magic.semantic.coach.roles import literal
 from cave_magic.semantic.coach.wording import stem, words
 
 Edit = tuple[Any, str]
@@ -41,11 +40,6 @@ class Setting:
     reading: Reading
     namespace: dict[str, object]
     """All of it, whatever the scope, so that no name of the user's is taken for free."""
-
-    @property
-    def columns(self) -> dict[object, Column]:
-        tables = reversed(self.reading.tables.values())
-        return {column.label: column for table in tables for column in table.columns}
 
 
 def repair(code: str, setting: Setting) -> str:
@@ -128,7 +122,7 @@ def _spell_columns(tree: ast.Module, code: str, setting: Setting) -> Iterator[Ed
     def loosely(label: object) -> str:
         return "".join(map(stem, words(str(label))))
 
-    columns = setting.columns
+    columns = setting.reading.by_label
     nodes = list(ast.walk(tree))
     made = {
         column_of(n) for n in nodes if isinstance(n, ast.Subscript) and isinstance(n.ctx, ast.Store)
@@ -151,7 +145,7 @@ def _parse_dates(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit
             case ast.Attribute(dates, "dt" | "between") | ast.Compare(
                 dates, [ast.Gt() | ast.GtE() | ast.Lt() | ast.LtE()]
             ):
-                column = setting.columns.get(column_of(dates))
+                column = setting.reading.by_label.get(column_of(dates))
                 if column and column.looks_like == "date" and not isinstance(dates, ast.Call):
                     yield dates, f"pd.to_datetime({_text(code, dates)})"
 

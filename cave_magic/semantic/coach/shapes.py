@@ -4,7 +4,7 @@ import json
 import re
 
 from cave_magic.semantic.coach.reading import Reading
-from cave_magic.semantic.coach.slots import literal
+from cave_magic.semantic.coach.roles import literal
 
 _CHOICES = {
     "text": r'"(?:[^"\\]|\\.)*"',

@@ -8,7 +8,7 @@ from typing import Any
 
 from cave_magic.semantic.coach.reading import Reading
 from cave_magic.semantic.coach.repairs import apply, column_of
-from cave_magic.semantic.coach.slots import literal
+from cave_magic.semantic.coach.roles import literal
 
 _LISTED = 8
 

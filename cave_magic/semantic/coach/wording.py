@@ -26,15 +26,18 @@ _IDEAS = {
     "extreme": _EXTREME,
     "low": _LOW,
     "several": (
-        rf"(?:top|bottom|which) (?:{_COUNTS})|the (?:{_COUNTS}) (?:\w+ ){{0,2}}(?:with|{_EXTREME})"
+        rf"(?:top|bottom|which|first|last) (?:{_COUNTS})|the (?:{_COUNTS}) (?:\w+ ){{0,2}}(?:with|{_EXTREME})"
     ),
-    "common": r"most (?:common|frequent|often|popular)\w*|commonest|mode|busiest",
-    "which": r"(?<!for )which|who|names? of|^name|^when|^where|(?:in|on) what (?:day|date|year|month)",
-    "each": r"each|per|every|breakdown|broken down|grouped|(?<!ed )(?<=\w )by(?! the| number| how)",
-    "share": r"share|fraction|proportion|percent|percentage|rate of",
+    "common": r"(?:most|least) (?:common|frequent|often|popular)\w*|commonest|mode|busiest",
+    "which": (
+        r"(?<!for )which|^who|names? of|^name|^when|^where|called(?=\?)"
+        r"|what (?:day|date|year|month)"
+    ),
+    "each": r"each|per|every|compare|breakdown|broken down|grouped|(?<!ed )(?<=\w )by(?! the| number| how)",
+    "share": r"share|fraction|proportion|percent|percentage|rate",
     "percent": r"percent|percentage",
-    "ratio": r"ratio|divided|times as",
-    "product": r"times|multiplied|multiply",
+    "ratio": r"ratio|divided|times as|(?<=\w) / ",
+    "product": r"times|multiplied|multiply|(?<=\w) \* ",
     "difference": r"difference|gap|minus|differ|how much (?:more|less|\w+er)|by how",
     "range": r"range",
     "distinct": r"distinct|unique|different",
@@ -42,13 +45,15 @@ _IDEAS = {
     "duplicate": r"duplicat\w+|repeated",
     "whether": r"^(?:is|are|was|were|does|do|did|has|have)|whether",
     "show": r"show|list|display|rows|records",
-    "first": r"first|earliest|start|begin",
-    "last": r"last|latest|most recent|newest",
-    "sort": r"sort|sorted|order by|ordered|rank|ranked|descending|ascending",
+    "first": r"first(?! word| class)|earliest|start(?!\w* with)|begin(?!\w* with)",
+    "second": r"(?:second|third|2nd|3rd)[ -](?:most|\w+est)",
+    "ends of range": r"min(?:imum)? and max(?:imum)?|lowest and highest|highest and lowest",
+    "latest": r"last(?! word)|latest|most recent|newest",
+    "sort": r"sort|sorted|order(?:ed)? by|rank|ranked|descending|ascending",
     "correlation": r"correlat\w+|pearson|spearman",
     "shape": r"columns?",
     "summary": r"describe|summary|summari[sz]e|overview",
-    "plot": r"plot|chart|graph|draw|visuali[sz]e|histogram|scatter\w*|boxplot",
+    "plot": r"plot|chart|graph|draw|visuali[sz]e|^distribution|histogram|scatter\w*|boxplot",
     "bar": r"bars?",
     "line": r"line (?:plot|chart|graph)|a line|over time|trend",
     "histogram": r"histogram|distribution",
@@ -56,14 +61,18 @@ _IDEAS = {
     "against": r"against|versus|vs",
     "pie": r"pie",
     "box": r"box ?plots?",
-    "add": r"(?:add|create|make|generate|derive|need|want)(?! up)\b[^.?]*\b(?:column|feature)|new column",
-    "save": r"(?:^|and )(?:save|store|assign|put)\b.* (?:as|in|to|into)|call it|(?:frame|table|variable) (?:called|named)",
+    "add": r"(?:add|create|make|derive|need|want)(?! up| all)\b[^.?]*\b(?:column|feature)",
+    "save": (
+        r"(?:^|and )(?:save|store|assign|put)\b.* (?:as|in|to|into)|call it"
+        r"|\w*(?:frame|table|variable) (?:called|named)"
+    ),
+    "scale up": r"^(?:increase|raise|reduce|decrease|multiply|double)",
     "drop": r"(?<!est )(?<!the )drop|remove|delete|discard|get rid",
     "keep": r"keep only|only keep",
     "not": r"not|outside|other than|except|excluding|non",
     "rename": r"rename",
-    "fill": r"fill|impute",
-    "replace": r"replace|recode|swap",
+    "fill": r"fill|impute|replace (?:\w+ )?(?:missing|nulls?|nans?)",
+    "replace": r"replace(?! (?:\w+ )?(?:missing|null|nan))|recode|swap",
     "convert": r"convert|cast|parse|turn",
     "round": r"round|rounded|rounding",
     "flag": r"flag|true|boolean",
@@ -90,24 +99,33 @@ _IDEAS = {
     "anova": r"anova",
     "scale": r"normali[sz]\w+|min-max|rescale",
     "regression": r"regression|predict",
+    "list": r"^(?:what|which) (?:\w+ ){1,2}(?:do we have|are there|exist)|^what are the (?!col)\w+\W*$",
+    "when": r"^when|what date|the date of",
+    "datetime": r"datetimes?|timestamps?|(?:to|as|into) (?:\w+ )?dates?",
+    "labels": r"column (?:names|labels|headers)",
     "bins": r"bins?|buckets?|bands?|categori[sz]e\w*",
     "dict": r"dict|dictionary",
 }
 _PATTERNS = {idea: re.compile(rf"\b(?:{words})\b") for idea, words in _IDEAS.items()}
 
-CHANGES = frozenset(["add", "save", "drop", "keep", "rename", "fill", "replace", "convert", "case"])
+CHANGES = frozenset(
+    ["add", "save", "drop", "keep", "rename", "fill", "replace", "convert", "case", "scale up"]
+)
 
 # Everyday words, and what the column that they speak of is likely to be called.
 _ATTRIBUTES = {
     "weight mass": r"heav(?:y|ier|iest)|light(?:er|est)|(?:out)?weigh(?:s|t|ed|ing)?",
     "price cost fare": r"expensive|cheap\w*|pric(?:ey|iest)|costl\w+",
-    "age": r"old(?:er|est)?|young\w*",
+    "age": r"old(?:er|est)?|young\w*|child(?:ren)?|adults?|aged",
     "height": r"tall\w*",
+    "duration runtime length": r"long(?:er|est)?|short(?:er|est)",
     "temperature": r"hot(?:ter|test)?|cold\w*|warm\w*",
     "speed": r"fast\w*|slow\w*",
     "precipitation rain": r"wet(?:ter|test)?|dri(?:er|est)|rainfall",
     "population": r"populous|inhabitants",
-    "salary income wage": r"earn\w*",
+    "salary income wage charges": r"earn\w*|pays?|payroll",
+    "quantity": r"units",
+    "revenue sales amount": r"spen[dt]\w*|turnover",
     "max": r"highs?|maximum",
     "min": r"lows?|minimum|cold\w*",
     "female": r"wom[ae]n|girls?",
