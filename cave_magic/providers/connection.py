@@ -1,6 +1,7 @@
 """The HTTP connection under an SDK client: kept open between requests, and cut on Stop."""
 
 import socket
+import ssl
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -28,7 +29,9 @@ class Sockets:
         options: dict[str, Any] = {"limits": limits}
         if is_loopback(url):
             # With a transport of its own, a client ignores the proxy variables.
-            options = {"transport": httpx2.HTTPTransport(limits=limits)}
+            # Plain HTTP needs no certificates, which take longer to load than all the rest.
+            verify = url.startswith("https") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            options = {"transport": httpx2.HTTPTransport(limits=limits, verify=verify)}
         hooks = {"request": [self._watch, *request_hooks]}
         return sdk.DefaultHttpxClient(event_hooks=hooks, **options)
 

@@ -39,9 +39,10 @@ class Coach(Style):
                 reading, self._variables, self._last, 1 if self._last else _EXAMPLES
             )
         self._withheld: tuple[Draft, int] | None = None
-        self._doubted = False
+        self._objected = self._doubted = False
         self._failed: set[str] = set()
         self._retries = 0
+        self._held_to_form = False
 
     def reminder(self, *, wants_object: bool = False) -> str:
         if self._prose:
@@ -57,13 +58,12 @@ class Coach(Style):
             return None
         if self._tools:
             return calls.grammar(self._tools)
-        # Left free, a small model writes its mistake again. A long task fits no example's form.
-        if self._retries == 1 and self._examples and self._reading.is_short:
+        if self._held_to_form:
             return shapes.grammar([code for _, code in self._examples[:1]], self._reading)
         return _CODE_ONLY
 
     def review(self, reply: Reply, *, may_retry: bool) -> Draft:
-        code = reply.code or ""
+        code, self._held_to_form = reply.code or "", False
         try:
             body = ast.parse(code).body
         except (SyntaxError, ValueError):
@@ -76,16 +76,16 @@ class Coach(Style):
         if code in self._failed:
             return Draft(code, final=True, stuck=True)
         faults = [each.remedy for each in absent if each.candidates]
-        faults += omissions.find(code, reading) if reading.tables else []
-        draft = Draft(code, final=True, notice=" ".join(map(str, absent)))
-        if self._withheld is None:
-            self._withheld = draft, len(faults) if may_retry else 0
-            if faults and may_retry:
-                return replace(draft, objection=self._again(" ".join(faults[:2])))
+        omitted = omissions.find(code, reading) if reading.tables else []
+        faults += omitted
+        notes = [*map(str, absent), *(f"Check this code. {fault}" for fault in omitted[:1])]
+        draft = Draft(code, final=True, notice=" ".join(notes))
+        if faults and may_retry and not self._objected:
+            self._objected, self._withheld = True, (draft, len(faults))
+            return replace(draft, objection=self._again(" ".join(faults[:2])))
         # An objection is only a guess, so a second draft that is no better gives way to the first.
-        first, its_faults = self._withheld
-        self._withheld = first, 0
-        return first if len(faults) >= its_faults > 0 else draft
+        withheld, self._withheld, self._objected = self._withheld, None, True
+        return withheld[0] if withheld and len(faults) >= withheld[1] else draft
 
     def doubt(self, step: Step, *, may_retry: bool) -> str:
         assert step.outcome
@@ -103,4 +103,6 @@ class Coach(Style):
     def _again(self, cause: str) -> str:
         question = self._reading.question
         self._retries += 1
+        # Left free, a small model writes its mistake again. A long task fits no example's form.
+        self._held_to_form = self._retries == 1 and bool(self._examples) and self._reading.is_short
         return f"{question if self._reading.is_short else ''} {cause}".strip()

@@ -38,7 +38,7 @@ _SIGNS = {
     "less": ("at most", "<="),
 }
 _BOUNDS = {"before": "<", "after": ">", "since": ">="}
-_YEAR = re.compile(r"\b(?:1[6-9]|20)\d\d\b")
+YEAR = re.compile(r"\b(?:1[6-9]|20)\d\d\b")
 _ORDINALS = ("first", "second", "third")
 
 
@@ -117,7 +117,7 @@ def _on_dates(reading: Reading, source: Source) -> Iterator[Condition]:
         test = f".{between}({first}, {last})" if ranged else f" {sign} {first}"
         yield Condition(dates[0], f"the date is {spoken}", source.datetimes() + test)
         return
-    if (years or dates) and _YEAR.search(question):
+    if (years or dates) and YEAR.search(question):
         year = source.series(years[0]) if years else source.date_part("year")
         spoken = "from 1991 to 1999" if ranged else f"{word}1999"
         test = f".{between}(1991, 1999)" if ranged else f" {sign} 1999"
@@ -162,7 +162,7 @@ def _on_numbers(reading: Reading, source: Source, taken: list[Column]) -> list[C
             if w not in ("of", "is", "exactly", "equal", "to")
         ]
         counted = before in _ORDINALS or any(
-            is_count(w) and not _YEAR.match(w) for w in [before, *after[:1]]
+            is_count(w) and not YEAR.match(w) for w in [before, *after[:1]]
         )
         if before in ("no", "zero", "without") and "missing" not in reading.ideas:
             found.append(

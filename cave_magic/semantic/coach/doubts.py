@@ -13,12 +13,8 @@ _FIGURES = {"mean", "sum", "median", "std", "extreme", "quantile"}
 def wrong_kind(reading: Reading, outcome: Outcome) -> str:
     ideas, value = reading.ideas, outcome.value
     question = reading.question.strip().lower()
-    shape = (
-        getattr(value, "shape", ())
-        if type(value).__module__.startswith(("pandas", "polars"))
-        else ()
-    )
-    many = bool(shape) and shape[0] > 1
+    is_table = type(value).__module__.startswith(("pandas", "polars"))
+    many = is_table and getattr(value, "shape", ())[:1] > (1,)
     if "plot" in ideas:
         return "" if outcome.figures else "That drew nothing. End with .plot()."
     if reading.asks_for_change:

@@ -4,7 +4,6 @@ import calendar
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from os.path import commonprefix
 from typing import Any
 
 from cave_magic.runtime.describe import Column, Table
@@ -116,7 +115,7 @@ def _alike(part: str, word: str) -> bool:
     return (
         any(sense.startswith(part) for sense in senses(word))
         or (len(stem(word)) > 3 and (part.startswith(stem(word)) or part.endswith(word)))
-        or len(commonprefix([part, word])) > 5
+        or (len(part) > 5 and part[:6] == word[:6])
         or (contracted and len(word) > 5 and all(letter in letters for letter in part))
     )
 

@@ -94,8 +94,10 @@ def _columns(said: list[str], tables: dict[str, Table], values: list[Mention]) -
         and (
             mention.column.kind == "float"
             or stem(said[mention.position]) not in table_words
-            or ((roles.is_key(mention.column) or mention.sure)
-            and len(words(str(mention.column.label))) > 1)
+            or (
+                (roles.is_key(mention.column) or mention.sure)
+                and len(words(str(mention.column.label))) > 1
+            )
         )
     ]
     best = {mention.position: score for score, mention in sorted(scored, key=lambda s: s[0])}

@@ -26,14 +26,18 @@ _IDEAS = {
     "extreme": _EXTREME,
     "low": _LOW,
     "several": (
-        rf"(?:top|bottom|which|first|last) (?:{_COUNTS})|the (?:{_COUNTS}) (?:\w+ ){{0,2}}(?:with|{_EXTREME})"
+        rf"(?:top|bottom|which|first|last) (?:{_COUNTS})"
+        rf"|the (?:{_COUNTS}) (?:\w+ ){{0,2}}(?:with|{_EXTREME})"
     ),
     "common": r"(?:most|least) (?:common|frequent|often|popular)\w*|commonest|mode|busiest",
     "which": (
         r"(?<!for )which|^who|names? of|^name|^when|^where|called(?=\?)"
         r"|what (?:day|date|year|month)"
     ),
-    "each": r"each|per|every|compare|breakdown|broken down|grouped|(?<!ed )(?<=\w )by(?! the| number| how)",
+    "each": (
+        r"each|per|every|compare|breakdown|broken down|grouped"
+        r"|(?<!ed )(?<=\w )by(?! the| number| how)"
+    ),
     "share": r"share|fraction|proportion|percent|percentage|rate",
     "percent": r"percent|percentage",
     "ratio": r"ratio|divided|times as|(?<=\w) / ",
@@ -99,7 +103,10 @@ _IDEAS = {
     "anova": r"anova",
     "scale": r"normali[sz]\w+|min-max|rescale",
     "regression": r"regression|predict",
-    "list": r"^(?:what|which) (?:\w+ ){1,2}(?:do we have|are there|exist)|^what are the (?!col)\w+\W*$",
+    "list": (
+        r"^(?:what|which) (?:\w+ ){1,2}(?:do we have|are there|exist)"
+        r"|^what are the (?!col)\w+\W*$"
+    ),
     "when": r"^when|what date|the date of",
     "datetime": r"datetimes?|timestamps?|(?:to|as|into) (?:\w+ )?dates?",
     "labels": r"column (?:names|labels|headers)",

@@ -1,0 +1,204 @@
+"""The help for small models, with scripted drafts of the kinds that such models write."""
+
+import ast
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cave_magic import Decision
+from cave_magic.events import Notice
+from cave_magic.protocols import Traits
+from cave_magic.semantic.coach.examples import likest, recipes
+from cave_magic.semantic.coach.reading import read
+from cave_magic.semantic.coach.slots import fill
+from cave_magic.semantic.coach.source import source_for
+from tests.support import Somebody, extends, last_turn, scripted, step, whole
+
+matplotlib.use("agg")
+SMALL = Traits(small=True, takes_grammar=True)
+
+
+def sales():
+    count = 120
+    return pd.DataFrame(
+        {
+            "sale_id": range(count),
+            "item": [f"thing {n}" for n in range(count)],
+            "country": ["Austria", *["Australia", "Peru", "Japan"] * 40][:count],
+            "channel": ["web", "shop"] * 60,
+            "Unit Price": np.linspace(1, 99, count),
+            "qty": [1, 2, 3] * 40,
+            "sold_on": pd.date_range("2023-01-01", periods=count, freq="5D").astype(str),
+        }
+    )
+
+
+def ask(question, *drafts, namespace=None, **options):
+    agent, model = scripted(namespace or {"sales": sales()}, *map(step, drafts), traits=SMALL)
+    return agent.run(question, **options), model, agent
+
+
+def best_example(question, namespace):
+    return likest(read(question, namespace, None, sees_values=True), namespace, None, 3)[0][1]
+
+
+@pytest.mark.parametrize(
+    ("question", "code"),
+    [
+        ("Mean price per channel", 'sales.groupby("channel")["Unit Price"].mean()'),
+        ("Which item is the cheapest?", 'sales.loc[sales["Unit Price"].idxmin(), "item"]'),
+        ("How many sales had a quantity over 2?", 'len(sales[sales["qty"] > 17])'),
+        ("How many were web sales?", 'len(sales[sales["channel"] == "shop"])'),
+        ("Histogram of the prices", 'sales["Unit Price"].plot.hist()'),
+    ],
+)
+def test_examples_use_the_questions_columns_but_not_its_values(question, code):
+    assert best_example(question, {"sales": sales()}) == code
+
+
+def test_a_question_about_two_tables_gets_their_join():
+    regions = pd.DataFrame({"country": ["Peru", "Japan"], "region": ["America", "Asia"]})
+    example = best_example("Total qty by region", {"sales": sales(), "regions": regions})
+    assert example.startswith('joined = sales.merge(regions, on="country")')
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_every_recipe_runs(library):
+    imports = "import matplotlib.pyplot as plt\nfrom scipy import stats\n"
+    imports += "from sklearn.linear_model import LinearRegression\n"
+    question = "unit price and qty by channel and month for Peru and Japan"
+    table, ran = sales() if library == "pandas" else pl.from_pandas(sales()), 0
+    reading = read(question, {"sales": table}, None, sees_values=True)
+    source = source_for(reading, {"sales": table})
+    slots = fill(reading, source, turn=0)
+    slots.put("last", "", 'sales.groupby("channel")["qty"].sum()')
+    slots.put("merge", "", "sales.merge(sales)")
+    slots.put("c", "qty", '"qty"')
+    for recipe in recipes():
+        if library in recipe.code:
+            fresh = table.copy() if library == "pandas" else table.clone()
+            _, code = recipe.filled(slots, source)
+            exec(imports + code, {"pd": pd, "np": np, "pl": pl, "sales": fresh})
+            matplotlib.pyplot.close("all")
+            ran += 1
+    assert ran > 25
+
+
+WORDS = (
+    "how many which the of by per no not over 3 2024 March between and web Peru qty price 温度 plot"
+)
+AWKWARD = [
+    pd.DataFrame(),
+    pd.DataFrame({"qty": pd.Series(dtype=float)}),
+    pd.DataFrame([[1, 2, "a", None]], columns=[0, ("x", "y"), "温度", ""]),
+    pd.DataFrame([[1, "web"]], columns=["qty", "qty"]),
+    pd.DataFrame({"price": [[1], {"a": 2}], "qty": [np.nan, np.nan]}),
+    pl.DataFrame({"qty": [1, None], "web": [True, False]}),
+    pl.LazyFrame({"qty": [1]}),
+    sales(),
+]
+
+
+@given(st.lists(st.sampled_from([*WORDS.split(), "?", "("]), min_size=1), st.sampled_from(AWKWARD))
+def test_any_question_on_any_table_gets_valid_examples(words, table):
+    namespace = {"t": table, "other": sales().head(2)}
+    result, model, _ = ask(
+        " ".join(words), *["t[t['qty'] == 'x']", "1", "2"], namespace=namespace, max_steps=3
+    )
+    assert result.stop_reason in ("answered", "step_limit")
+    for message in model.requests[0].messages:
+        if message.role == "assistant":
+            ast.parse(message.text.strip("`").removeprefix("python"))
+
+
+@pytest.mark.parametrize(
+    ("question", "draft", "value"),
+    [
+        ("Total qty", 'print("Total:", df["QTY"].sum())', 240),
+        ("Highest price", 'np.max(sales["unit_price"])', 99),
+        ("How many from Peru?", 'len(sales[sales["country"] == "peru"])', 40),
+        ("How many in 2023?", 'len(sales[sales["sold_on"].dt.year == 2023])', 73),
+    ],
+)
+def test_slips_of_form_are_mended_before_approval(question, draft, value):
+    person = Somebody(Decision("approve"))
+    result, _, _ = ask(question, draft, approve="ask", person=person)
+    assert (result.value, result.usage.calls) == (value, 1)
+    assert person.shown[0].code == result.steps[0].code != draft
+
+
+def test_a_scratch_name_never_replaces_the_users_variable():
+    namespace = {"sales": sales(), "x": "mine"}
+    draft = 'sales = sales[sales["channel"] == "web"]\nx = sales["qty"]\nlen(x)'
+    assert ask("How many web sales?", draft, namespace=namespace)[0].value == 60
+    assert (len(namespace["sales"]), namespace["x"]) == (120, "mine")
+
+
+def test_a_change_that_was_asked_for_is_made():
+    _, _, agent = ask("Remove the web sales", 'sales = sales[sales["channel"] != "web"]')
+    assert len(agent.retrieve("sales")) == 60
+
+
+@pytest.mark.parametrize(("rows", "count"), [(slice(None), 1), (slice(1, None), 0)])
+def test_a_rare_or_absent_value_is_never_taken_for_its_look_alike(rows, count):
+    events, draft = [], 'len(sales[sales["country"] == "Austria"])'
+    namespace = {"sales": sales()[rows]}
+    result, _, _ = ask("How many from Austria?", draft, namespace=namespace, listen=events.append)
+    assert (result.value, result.usage.calls) == (count, 1)
+    warned = any("does not occur" in event.text for event in events if isinstance(event, Notice))
+    assert warned == (count == 0)
+
+
+def test_a_draft_that_omits_the_filter_goes_back_unseen():
+    right = 'sales[sales["country"] == "Peru"]["qty"].sum()'
+    result, model, _ = ask("Total qty in Peru", 'sales["qty"].sum()', right)
+    assert [each.code for each in result.steps] == [right]
+    assert '"country" == "Peru"' in last_turn(model)
+    assert extends(*model.requests[::-1]) and model.requests[0].grammar != model.requests[1].grammar
+
+
+def test_a_second_draft_that_is_no_better_gives_way_and_is_not_passed_off_as_checked():
+    events = []
+    result, _, _ = ask("Total qty in Peru", 'sales["qty"].sum()', "0", listen=events.append)
+    assert result.value == 240
+    assert any("Check this code" in event.text for event in events if isinstance(event, Notice))
+
+
+def test_a_result_of_the_wrong_kind_is_asked_for_again_once():
+    table = 'sales.groupby("channel")["qty"].mean()'
+    result, model, _ = ask("What is the average qty?", table, table)
+    assert result.usage.calls == 2 and "Give one value" in last_turn(model)
+
+
+def test_repeating_failed_code_ends_the_run():
+    result, _, _ = ask("Total qty", *['sales["qty"].summ()'] * 5)
+    assert (result.stop_reason, len(result.steps)) == ("step_limit", 1)
+
+
+def test_a_box_of_functions_gets_a_grammar_of_their_calls():
+    def refund(order: int, reason: str = ""):
+        """Refund an order."""
+        return order
+
+    drafts = ["refund(order=1)\nrefund(order=2)\nrefund(order=1)"]
+    result, model, _ = ask("Refund orders 1 and 2", *drafts, namespace={"refund": refund})
+    assert result.value == [1, 2]
+    assert '"refund(" "order=" int (", reason=" str)? ")"' in model.requests[0].grammar
+
+
+def test_a_request_for_an_explanation_may_be_answered_in_words():
+    agent, model = scripted({"sales": sales()}, "It is a table.", traits=SMALL)
+    assert agent.run("Explain the qty column").text == "It is a table."
+    assert model.requests[0].grammar is None
+
+
+def test_a_capable_model_gets_none_of_it():
+    agent, model = scripted({"sales": sales()}, "Fine.")
+    agent.run("Mean price per channel")
+    assert len(model.requests[0].messages) == 1 and "groupby" not in whole(model.requests[0])
