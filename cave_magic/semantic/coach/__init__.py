@@ -51,7 +51,11 @@ class Coach(Style):
 
     def examples(self) -> list[tuple[str, str]]:
         shown = [(ask, prompt.fenced(code)) for ask, code in reversed(self._examples)]
-        return [*shown, (self._last.question, self._last.reply)] if self._last and shown else shown
+        if self._last and shown:
+            # What stands last is what gets built on, so that is the answer before or its sequel.
+            sequel = self._last.reply.rstrip("`\n") in shown[-1][1]
+            shown.insert(0 if sequel else len(shown), (self._last.question, self._last.reply))
+        return shown
 
     def grammar(self) -> str | None:
         if self._prose:

@@ -84,7 +84,7 @@ def _on_values(reading: Reading, source: Source) -> Iterator[Condition]:
 
 
 def _on_flags(reading: Reading, source: Source, others: list[Condition]) -> Iterator[Condition]:
-    said = words(reading.question)
+    said = reading.said
     for mention in source.mentions if reading.sees_values else ():
         column, flag = mention.column, roles.yes_and_no(mention.column)
         # In `the survival rate of women`, the flag is what is measured.
@@ -136,7 +136,7 @@ def _on_dates(reading: Reading, source: Source) -> Iterator[Condition]:
 
 
 def _on_numbers(reading: Reading, source: Source, taken: list[Column]) -> list[Condition]:
-    text, said, found = reading.question.lower(), words(reading.question), []
+    text, said, found = reading.question.lower(), reading.said, []
     free = [m for m in source.mentions if roles.is_measure(m.column) and m.column not in taken]
     for match in COMPARISON.finditer(text):
         if match.lastgroup == "between" and any(map(roles.is_date, taken)):

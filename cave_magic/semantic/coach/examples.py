@@ -85,7 +85,7 @@ def likest(
     if last and not reading.columns + reading.values and (series := _series_code(last)):
         slots.put("last", "", series, mentioned=True)
     asked = _asked(reading, slots)
-    stems, weight = {stem(word) for word in words(reading.question)}, _weights()
+    stems, weight = {stem(word) for word in reading.said}, _weights()
 
     def likeness(recipe: Recipe) -> float:
         own = recipe.ideas | (asked & {"mask"} if "rows" in recipe.ask.get_identifiers() else set())
@@ -113,7 +113,7 @@ def _asked(reading: Reading, slots: Slots) -> set[str]:
         asked -= {"each"}  # As in `paid by card`.
     if "each" in asked and not asked & {"n", "agg", "share", "distinct", "missing"}:
         asked |= {"count"}  # As in `orders per month`.
-    said = words(reading.question)
+    said = reading.said
     counted = [m for m in reading.columns if said[: m.position][-2:] == ["how", "many"]]
     if any(m.column.kind == "text" for m in counted) and not asked & {"mask", "each", *_ABOUT_TEXT}:
         asked |= {"distinct"}  # As in `how many regions are there`.

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -19,6 +19,8 @@ _SHORT_QUESTION = 200
 @dataclass(frozen=True)
 class Reading:
     question: str
+    said: list[str]
+    """Its words, then those of what it refers back to."""
     tables: dict[str, Table]
     """The most relevant first."""
     columns: list[Mention]
@@ -45,14 +47,16 @@ def read(
     question: str, variables: Mapping[str, Any], last: Exchange | None, *, sees_values: bool
 ) -> Reading:
     """`last` is the exchange that the question follows up."""
-    # In `its total`, the answer before is part of the question.
-    answer = re.fullmatch(r"Result: ('.{1,60}')", last.result) if last else None
-    whole = f"{question} {answer[1]}" if answer else question
+    whole = f"{question} {_referent(last)}" if last else question
     named = set(re.findall(r"\w+", question))
     newest_named_first = sorted(variables, key=named.__contains__)[::-1]
     tables = dict(islice(_profiles(newest_named_first, variables), _TABLES))
     values = _values(whole, tables, variables) if sees_values else []
-    columns = _columns(words(question), tables, values)
+    columns = _columns(words(whole), tables, values)
+    columns, values = (
+        [m if m.position < len(words(question)) else replace(m, sure=False) for m in mentions]
+        for mentions in (columns, values)
+    )
     stems = {stem(word) for word in words(question)}
 
     def relevance(name: str) -> tuple[float, int]:
@@ -66,7 +70,14 @@ def read(
     only_asks = re.match(r"(?i)\s*(?:what|which|who|when|how|is|are)\b", question)
     if only_asks or found & {"plot", "dict"}:
         found -= CHANGES
-    return Reading(question, ranked, columns, values, found, sees_values)
+    return Reading(question, words(whole), ranked, columns, values, found, sees_values)
+
+
+def _referent(last: Exchange) -> str:
+    """What `it` most likely stands for: the answer before, or the column just made."""
+    answer = re.fullmatch(r"Result: ('.{1,60}')", last.result)
+    found = answer or re.search(r"""\[["'](.{1,60}?)["']\] = """, last.reply)
+    return found[1] if found else ""
 
 
 def _profiles(names: list[str], variables: Mapping[str, Any]) -> Iterator[tuple[str, Table]]:

@@ -104,7 +104,7 @@ def _fill_aggregate(slots: Slots, reading: Reading, measure: Mention | None) -> 
     slots.put("agg", *_AGGREGATES[asked or "mean"], mentioned=bool(asked))
     if not measure:
         return
-    before = words(reading.question)[max(measure.position - 2, 0) : measure.position]
+    before = reading.said[max(measure.position - 2, 0) : measure.position]
     if not asked and roles.yes_and_no(measure.column):
         slots.put("agg", "rate of", "mean", mentioned=True)
         slots.answered.add("share")
@@ -150,7 +150,7 @@ def _fill_comparison(slots: Slots, reading: Reading, source: Source) -> list[Col
 
 
 def _groups(reading: Reading, source: Source, named: list[Column]) -> list[Column]:
-    said, found = words(reading.question), []
+    said, found = reading.said, []
     for mention in source.mentions:
         column = mention.column
         repeats = (column.distinct or 0) < source.rows / 2 or roles.has_few_values(column)

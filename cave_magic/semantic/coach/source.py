@@ -72,7 +72,7 @@ def source_for(reading: Reading, variables: Mapping[str, Any]) -> Source:
 def _needs(reading: Reading, first: str, other: str) -> bool:
     mentions = reading.columns + reading.values
     own = {mention.position for mention in mentions if mention.table == first}
-    said = {stem(word) for word in words(reading.question)}
+    said = {stem(word) for word in reading.said}
     return all(stem(word) in said for word in words(other)) or any(
         m.table == other and m.position not in own and (m.value or m.column.label != "name")
         for m in mentions
