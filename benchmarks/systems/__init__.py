@@ -11,6 +11,10 @@ SYSTEMS = {
     "cave-agent": "peers:CaveAgent",
     "smolagents": "peers:Smolagents",
     "pandasai": "peers:PandasAI",
+    **{
+        f"no-{technique}": f"ablations:{technique}"
+        for technique in ("examples", "grammar", "repairs", "objections", "doubts")
+    },
 }
 
 

@@ -54,7 +54,7 @@ def source_for(reading: Reading, variables: Mapping[str, Any]) -> Source:
     used, merge = [first], ""
     for other in others if reading.tables[first].library == "pandas" else ():
         pair = sorted([first, other], key=lambda name: -(reading.tables[name].rows or 0))
-        if _needs(reading, first, other) and (keys := _keys(reading, *pair, variables)):
+        if _needs(reading, first, other) and (keys := _keys(reading, pair[0], pair[1], variables)):
             used, merge = pair, f"{pair[0]}.merge({pair[1]}, {keys})"
             break
     available: dict[object, Column] = {}
