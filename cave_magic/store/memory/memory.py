@@ -1,0 +1,261 @@
+"""Remember, recall and forget, over any store."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from time import time
+from typing import Any, get_args
+
+from cave_magic.errors import CaveError, StoreError, UsageError, did_you_mean
+from cave_magic.store.memory import ranking, words
+from cave_magic.store.memory.contract import Embedder, Hit, Store, Vector, View
+from cave_magic.store.memory.embedding import LocalEmbedder
+from cave_magic.store.memory.entry import (
+    EVERY_PROJECT,
+    Author,
+    Clearance,
+    Entry,
+    Kind,
+    Scope,
+    digest,
+    fingerprint,
+    identity,
+)
+from cave_magic.store.memory.passages import passages
+from cave_magic.store.memory.sqlite import SqliteStore
+
+_BATCH = 64
+_SHORTEST_ID = 6
+# A shorter text, such as "0.2", occurs in other entries by chance.
+_SHORTEST_QUOTE = 12
+
+
+class Memory:
+    """One project's memory, with what was stored for the user. Looking creates no file."""
+
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        project: str,
+        redact: Callable[[str], str],
+        embedder: Embedder | str | None = None,
+        store: Store | None = None,
+    ) -> None:
+        if isinstance(embedder, str):
+            _choice("embedder", embedder, ("local",))
+            embedder = LocalEmbedder()
+        self._project = digest(project)
+        self._redact = redact
+        self._embedder = embedder
+        self._store = SqliteStore(Path(folder, "memory.db")) if store is None else store
+
+    def remember(
+        self,
+        text: str,
+        *,
+        name: str | None = None,
+        kind: Kind = "note",
+        tags: Iterable[str] = (),
+        scope: Scope = "project",
+        conversation: str | None = None,
+        role: str | None = None,
+        pinned: bool = False,
+        author: Author = "user",
+        privacy: Clearance = "values",
+        variables: tuple[str, ...] | None = None,
+    ) -> Entry:
+        """A name replaces the entry of that name in that scope. A text is stored only once."""
+        _choice("kind", kind, get_args(Kind))
+        _choice("scope", scope, get_args(Scope))
+        _choice("author", author, get_args(Author))
+        _choice("privacy level", privacy, get_args(Clearance))
+        entry = Entry(
+            text=self._clean("text to remember", text),
+            name=None if name is None else self._clean("name", name),
+            kind=kind,
+            tags=self._tags(tags),
+            scope=scope,
+            conversation=_text("conversation", conversation) if scope == "conversation" else None,
+            role=_text("role", role) if role else None,
+            pinned=bool(pinned),
+            author=author,
+            privacy=privacy,
+            variables=None if variables is None else _texts("variable", variables),
+            time=time(),
+            project=EVERY_PROJECT if scope == "user" else self._project,
+        )
+        same = View(self._project, everywhere=True, fingerprint=fingerprint(entry))
+        twins = self._store.entries(same)
+        entry = self._put(_repeated(twins[0], entry) if twins and name is None else entry)
+        if unnamed := [twin.id for twin in twins if twin.name is None and entry.name is not None]:
+            self._store.remove(unnamed)
+        self._embed_new()
+        return entry
+
+    def relate(self, subject: str, relation: str, object: str, **same: Any) -> Entry:
+        """`relate("orders.customer_id", "joins", "customers.id")`, with `remember`'s options."""
+        parts = _text("subject", subject), _text("relation", relation), _text("object", object)
+        same["kind"] = "relation"
+        return self.remember(" ".join(parts), **same)
+
+    def recall(
+        self,
+        query: str,
+        *,
+        conversation: str | None = None,
+        role: str | None = None,
+        tags: Iterable[str] = (),
+        kinds: Iterable[str] = (),
+        limit: int = 5,
+        allowed: Callable[[Entry], bool] | None = None,
+    ) -> list[Entry]:
+        """Relevant entries, best first. A long entry comes as its most relevant passage."""
+        if not isinstance(limit, int) or limit < 0:
+            raise UsageError(f"The limit must be a whole number from 0, not {limit!r}.")
+        view = self._view(conversation, role, tags, kinds)
+        query = self._redact(_text("query", query, may_be_empty=True))
+        if not (limit and (asked := words.query_terms(query))):
+            return []
+        gather = partial(ranking.gather, allowed=allowed or (lambda entry: True), limit=limit)
+        by_words = gather(partial(self._store.by_words, view, asked))
+        by_meaning: list[Hit] = []
+        threshold = 0.0
+        if embedder := self._embedder:
+            self._embed_new()
+            (vector,), threshold = _unit_vectors(embedder, [query]), embedder.threshold
+            search = partial(self._store.by_meaning, view, embedder.name, vector)
+            by_meaning = gather(search, floor=threshold)
+        return ranking.rank(by_words, by_meaning, words.telling(asked), threshold)[:limit]
+
+    def pinned(self, conversation: str | None = None, role: str | None = None) -> list[Entry]:
+        """The entries that join every question, whole and oldest first."""
+        view = replace(self._view(conversation, role, (), ()), pinned_only=True)
+        return sorted(self._store.entries(view), key=lambda entry: entry.time)
+
+    def entries(
+        self,
+        *,
+        conversation: str | None = None,
+        role: str | None = None,
+        tags: Iterable[str] = (),
+        kinds: Iterable[str] = (),
+        everywhere: bool = False,
+    ) -> list[Entry]:
+        """Whole entries, newest first. `everywhere` adds the project's other conversations and
+        roles, but never another project."""
+        view = replace(self._view(conversation, role, tags, kinds), everywhere=everywhere)
+        return sorted(self._store.entries(view), key=lambda entry: entry.time, reverse=True)
+
+    def forget(self, name_or_id: str) -> list[Entry]:
+        """Erase the entries with this name, else this id or text, and give them back whole."""
+        wanted = _text("name or id to forget", name_or_id)
+        everything = self.entries(everywhere=True)
+        gone = _called(everything, wanted, self._redact(wanted))
+        if ids := [entry.id for entry in gone]:
+            self._blank_quotes(gone, [entry for entry in everything if entry.id not in ids])
+            self._store.remove(ids)
+        # Even with no match, so that trying again finishes an erasure that a lock cut short.
+        self._store.scrub()
+        return gone
+
+    def close(self) -> None:
+        self._store.close()
+
+    def _put(self, entry: Entry) -> Entry:
+        entry = replace(entry, id=identity(entry))
+        self._store.put(entry, passages(entry))
+        return entry
+
+    def _blank_quotes(self, gone: list[Entry], others: list[Entry]) -> None:
+        """A summary that quotes a forgotten text would bring it back."""
+        quotes = [re.escape(entry.text) for entry in gone if len(entry.text) >= _SHORTEST_QUOTE]
+        if not quotes:
+            return
+        pattern = re.compile("|".join(quotes), re.IGNORECASE)
+        for entry in others:
+            if entry.author == "agent" and pattern.search(entry.text):
+                blanked = self._put(replace(entry, text=pattern.sub("[erased]", entry.text)))
+                if blanked.id != entry.id:
+                    self._store.remove([entry.id])
+
+    def _embed_new(self) -> None:
+        """Whoever stored them, and whenever. An interrupt keeps the batches that are done."""
+        while (embedder := self._embedder) and (
+            waiting := self._store.unembedded(self._project, embedder.name, _BATCH)
+        ):
+            texts = [f"{e.name}: {e.text}" if e.name else e.text for e in waiting.values()]
+            vectors = _unit_vectors(embedder, texts)
+            self._store.attach(embedder.name, dict(zip(waiting, vectors, strict=True)))
+
+    def _view(
+        self, conversation: str | None, role: str | None, tags: Iterable[str], kinds: Iterable[str]
+    ) -> View:
+        kinds = _texts("kind", kinds)
+        for kind in kinds:
+            _choice("kind", kind, get_args(Kind))
+        return View(
+            self._project,
+            _text("conversation", conversation) if conversation else None,
+            _text("role", role) if role else None,
+            tags=self._tags(tags),
+            kinds=kinds,
+        )
+
+    def _clean(self, what: str, text: str) -> str:
+        return self._redact(_text(what, text))
+
+    def _tags(self, tags: Iterable[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(self._redact, _texts("tag", tags))))
+
+
+def _repeated(earlier: Entry, again: Entry) -> Entry:
+    """Saying it again refreshes an entry. Only the user changes whose it is, or its clearance."""
+    if again.author == "user":
+        earlier = replace(earlier, author="user", privacy=again.privacy, variables=again.variables)
+    tags = tuple(dict.fromkeys(earlier.tags + again.tags))
+    return replace(earlier, time=again.time, tags=tags, pinned=earlier.pinned or again.pinned)
+
+
+def _called(entries: list[Entry], wanted: str, redacted: str) -> list[Entry]:
+    if named := [entry for entry in entries if entry.name in (wanted, redacted)]:
+        return named
+    by_id = [e for e in entries if len(wanted) >= _SHORTEST_ID and e.id.startswith(wanted)]
+    if len(by_id) > 1:
+        raise UsageError(f"{len(by_id)} ids start with {wanted}. Give more of the id.")
+    return by_id or [entry for entry in entries if entry.text in (wanted, redacted)]
+
+
+def _unit_vectors(embedder: Embedder, texts: Sequence[str]) -> list[Vector]:
+    try:
+        vectors = [list(map(float, v)) for _, v in zip(texts, embedder.embed(texts), strict=True)]
+    except CaveError:
+        raise
+    except Exception as error:
+        raise StoreError(f"The embedder {embedder.name} failed ({error!r}).") from error
+    lengths = [math.hypot(*vector) or 1.0 for vector in vectors]
+    return [[x / length for x in vector] for vector, length in zip(vectors, lengths, strict=True)]
+
+
+def _text(what: str, value: object, *, may_be_empty: bool = False) -> str:
+    if not isinstance(value, str):
+        raise UsageError(f"The {what} must be a string, not {type(value).__name__}.")
+    if not (value.strip() or may_be_empty):
+        raise UsageError(f"The {what} is empty.")
+    return value.strip().encode(errors="backslashreplace").decode()
+
+
+def _texts(what: str, values: object) -> tuple[str, ...]:
+    many = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    return tuple(_text(what, value) for value in many)
+
+
+def _choice(what: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise UsageError(
+            f"Memory has no {what} {value!r}. It has: {', '.join(choices)}."
+            + did_you_mean(str(value), choices)
+        )
