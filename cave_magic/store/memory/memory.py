@@ -129,7 +129,7 @@ class Memory:
             (vector,), threshold = _unit_vectors(embedder, [query]), embedder.threshold
             search = partial(self._store.by_meaning, view, embedder.name, vector)
             by_meaning = gather(search, floor=threshold)
-        return ranking.rank(by_words, by_meaning, words.telling(asked), threshold)[:limit]
+        return ranking.rank(by_words, by_meaning, asked, threshold)[:limit]
 
     def pinned(self, conversation: str | None = None, role: str | None = None) -> list[Entry]:
         """The entries that join every question, whole and oldest first."""

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from time import time
 
+from cave_magic.store.memory import words
 from cave_magic.store.memory.contract import Hit
 from cave_magic.store.memory.entry import Entry
 
@@ -12,12 +13,15 @@ _SHORT_PASSAGE_TERMS = 30
 _SHORT_QUESTION_TERMS = 3
 # Against the cosine, which counts in full.
 _WEIGHT_OF_WORDS = 0.3
-_RECENCY_BONUS = 0.15
+# Enough for a recent correction to pass an old entry that is a few words shorter.
+_RECENCY_BONUS = 0.3
 _HALF_LIFE_SECONDS = 30 * 86_400
 
 
-def shares_subject(hit: Hit, telling: set[str]) -> bool:
-    """One word in passing, between a long question and a long passage, is chance."""
+def _shares_subject(hit: Hit, asked: list[str], telling: set[str]) -> bool:
+    if not telling:
+        return set(asked) <= set(hit.terms)
+    # One word in passing, between a long question and a long passage, is chance.
     shared = sum(term in telling for term in hit.terms)
     short = len(hit.terms) <= _SHORT_PASSAGE_TERMS or len(telling) <= _SHORT_QUESTION_TERMS
     return shared >= (1 if short else 2)
@@ -39,10 +43,11 @@ def gather(
 
 
 def rank(
-    by_words: list[Hit], by_meaning: list[Hit], telling: set[str], threshold: float
+    by_words: list[Hit], by_meaning: list[Hit], asked: list[str], threshold: float
 ) -> list[Entry]:
     """The best passage of each entry that is relevant by either measure, best first."""
-    by_words = [hit for hit in by_words if shares_subject(hit, telling)]
+    telling = words.telling(asked)
+    by_words = [hit for hit in by_words if _shares_subject(hit, asked, telling)]
     scores: dict[Entry, float] = defaultdict(float)
     for hit in by_words:
         scores[hit.entry] = _WEIGHT_OF_WORDS * hit.score / by_words[0].score

@@ -56,8 +56,8 @@ def query_terms(query: str) -> list[str]:
 
 
 def telling(asked: list[str]) -> set[str]:
-    """The terms that say what a question is about. One that has only vague terms means those."""
-    return {term for term in asked if not _is_vague(term)} or set(asked)
+    """The terms that say what a question is about."""
+    return {term for term in asked if not _is_vague(term)}
 
 
 def _is_vague(term: str) -> bool:
