@@ -3,6 +3,7 @@
 import re
 import sys
 import unicodedata
+from collections.abc import Callable
 from typing import Any
 
 from cave_magic.protocols import Person
@@ -79,8 +80,9 @@ def available_person(*, shown: bool = False) -> Person | None:
 class ConsolePerson:
     """Only a typed yes is a yes: an empty line asks again, and the end of input stops."""
 
-    def __init__(self, *, shown: bool = False) -> None:
-        self._shown = shown
+    def __init__(self, *, shown: bool = False, keep: Callable[[], None] | None = None) -> None:
+        """With `keep`, "approve and keep" is a choice too, and calls it."""
+        self._shown, self._keep = shown, keep
 
     def decide(self, step: Step) -> Decision:
         if not self._shown:
@@ -88,7 +90,7 @@ class ConsolePerson:
             lines += [f"! {label}: {detail}" for label, detail in cautions(step)]
             print("\n".join(lines).rstrip())
         try:
-            while not (decision := _ask(step)):
+            while not (decision := _ask(step, self._keep)):
                 pass
         except EOFError:
             return Decision("stop")
@@ -101,11 +103,15 @@ class ConsolePerson:
             return False
 
 
-def _ask(step: Step) -> Decision | None:
-    word, _, rest = input(f"Run step {step.number}? {_CHOICES}: ").strip().partition(" ")
+def _ask(step: Step, keep: Callable[[], None] | None) -> Decision | None:
+    choices = f"{_CHOICES}, approve and [k]eep" if keep else _CHOICES
+    word, _, rest = input(f"Run step {step.number}? {choices}: ").strip().partition(" ")
     # "y but only for 2024" is not a yes to this code.
     match word.lower().rstrip(",:"), rest.strip():
         case "y" | "yes", "":
+            return Decision("approve")
+        case "k" | "keep", "" if keep:
+            keep()
             return Decision("approve")
         case "a", "":
             return Decision("approve_rest")

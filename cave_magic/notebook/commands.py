@@ -1,27 +1,35 @@
 """What `%%cave` and each `%cave` command do."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 from cave_magic.console import visible_text
-from cave_magic.errors import UsageError, did_you_mean
-from cave_magic.notebook import doctor, options
-from cave_magic.notebook.running import run
-from cave_magic.notebook.wording import cost, tokens
+from cave_magic.errors import StoreError, UsageError, did_you_mean
+from cave_magic.notebook import cell, doctor, keeping, log, options, storing
+from cave_magic.notebook.options import Option
+from cave_magic.notebook.running import shown
+from cave_magic.notebook.wording import columns, cost, counted, moment, tokens
 
 if TYPE_CHECKING:
     from cave_magic.notebook.extension import Extension
 
 
-def ask(extension: "Extension", line: str, cell: str) -> None:
+def ask(extension: "Extension", line: str, body: str) -> None:
     arguments, start = options.parse(line)
-    question = f"{start}\n{cell}".strip("\r\n")
+    question = f"{start}\n{body}".strip("\r\n")
     if not question.strip():
         raise UsageError("The cell is empty. Write a question on the lines below %%cave.")
-    if start in COMMANDS and not cell.strip():
+    if start in COMMANDS and not body.strip():
         raise UsageError(f"A command takes a single %. Did you mean %cave {start}?")
-    run(extension, question, arguments)
+    with shown(extension) as show:
+        # Not where other code calls the magic: that code would be lost.
+        show.view.can_keep = cell.source().startswith("%%cave")
+        show.run(partial(show.agent.run, question, cell=cell.address(), **arguments))
+    if show.view.wants_keep:
+        keeping.replace_cell(extension)
 
 
 def dispatch(extension: "Extension", line: str) -> None:
@@ -37,25 +45,24 @@ def dispatch(extension: "Extension", line: str) -> None:
         print(visible_text(report))
 
 
-def _columns(rows: Iterable[tuple[str, str]], indent: str = "") -> str:
-    rows = list(rows)
-    width = max(len(label) for label, _ in rows)
-    return "\n".join(f"{indent}{label:{width}}  {text}" for label, text in rows)
-
-
 def _state(extension: "Extension", _: str) -> str:
     agent, settings = extension.agent, extension.settings
     usage = agent.usage
-    return _columns(
+    state = columns(
         {
             "Model": agent.model.name,
             "Data goes to": agent.model.destination,
             "Approval": "your own function" if callable(settings.approve) else settings.approve,
             "Privacy": str(settings.privacy),
-            "Tokens": f"{tokens(usage)} in {usage.calls} call{'' if usage.calls == 1 else 's'}",
+            "Tokens": f"{tokens(usage)} in {counted(usage.calls, 'call')}",
             "Cost": cost(usage),
         }.items()
     )
+    with suppress(StoreError):  # The state is still worth showing.
+        if not agent.runs and (earlier := agent.journal.runs(limit=1)):
+            when = moment(earlier[0].started)
+            state += f"\n\n`%cave load --last` resumes this folder's conversation of {when}."
+    return state
 
 
 def _variables(extension: "Extension", _: str) -> str:
@@ -75,7 +82,8 @@ def _sent(extension: "Extension", _: str) -> str:
 def _fix(extension: "Extension", line: str) -> None:
     arguments, hint = options.parse(line)
     question = extension.agent.fix_question(arguments.get("privacy"))
-    result = run(extension, f"{question}\n{hint}".strip(), arguments)
+    with shown(extension) as show:
+        result = show.run(partial(show.agent.run, f"{question}\n{hint}".strip(), **arguments))
     worked = [step.code for step in result.steps if step.outcome and step.outcome.status == "ok"]
     if worked:
         extension.shell.set_next_input("\n\n".join(code.strip("\n") for code in worked))
@@ -97,25 +105,26 @@ def _reset(extension: "Extension", _: str) -> str:
 
 
 def _doctor(extension: "Extension", _: str) -> str:
-    return _columns(
+    return columns(
         (name, f"{'ok' if healthy else 'PROBLEM':7}  {text}")
         for name, (healthy, text) in doctor.examine(extension).items()
     )
 
 
 def _help(extension: "Extension", _: str) -> str:
-    commands = {"": _STATE, **COMMANDS}
+    commands = []
+    for name, command in {"": _STATE, **COMMANDS}.items():
+        commands.append((f"%cave {name} {command.arguments}", command.help))
+        own = (option for option in command.options if option not in options.OPTIONS)
+        commands += [(f"    {option.usage}", option.help) for option in own]
     return "\n".join(
         [
             "%%cave [options]",
             "Your question, sent as typed. @name points the model at a variable.",
             "\nOptions",
-            _columns(((option.usage, option.help) for option in options.OPTIONS), "  "),
+            columns(((option.usage, option.help) for option in options.OPTIONS), "  "),
             "\nCommands",
-            _columns(
-                ((f"%cave {name} {each.arguments}", each.help) for name, each in commands.items()),
-                "  ",
-            ),
+            columns(commands, "  "),
             "\n`%config Cave` lists the settings.",
         ]
     )
@@ -128,16 +137,29 @@ class Command:
     help: str
     arguments: str = ""
     """As help shows them. A command without any turns down whatever follows its name."""
+    options: Sequence[Option] = ()
 
 
 _STATE = Command(_state, "Show the model, where data goes, the mode, tokens and cost")
 COMMANDS = {
     "vars": Command(_variables, "Show the variables as the model sees them"),
     "sent": Command(_sent, "Show exactly what the model last received"),
-    "fix": Command(_fix, "Repair the cell that just failed", "[options] [hint]"),
+    "fix": Command(_fix, "Repair the cell that just failed", "[options] [hint]", options.OPTIONS),
+    "keep": Command(keeping.keep_last, "Turn the last answer into a cell of ordinary code"),
     "undo": Command(_undo, "Take back the last run's changes"),
     "redo": Command(_redo, "Restore what undo took back"),
     "reset": Command(_reset, "Clear the conversation, and keep the variables"),
+    "export": Command(
+        storing.export,
+        "Write the conversation (.py, .ipynb, .md, .jsonl) or its approved code (.json)",
+        "FILE",
+        storing.EXPORT_OPTIONS,
+    ),
+    "save": Command(storing.save, "Store the variables and the conversation", "NAME"),
+    "load": Command(
+        storing.load, "Go back to a checkpoint, or list them", "[NAME]", storing.LOAD_OPTIONS
+    ),
+    "log": Command(log.log, "List or search past runs, or show one", "[WORDS|ID]", log.OPTIONS),
     "doctor": Command(_doctor, "Check the model, the panel and the kernel"),
     "help": Command(_help, "Show this list"),
 }

@@ -1,12 +1,16 @@
 """Tab completion of commands, options, their values and `@names`."""
 
+import glob
+import os
 import re
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.completer import CompletionContext, SimpleCompletion
 
+from cave_magic.errors import StoreError
 from cave_magic.notebook.commands import COMMANDS
-from cave_magic.notebook.options import BY_FLAG
+from cave_magic.notebook.log import ID_LENGTH
+from cave_magic.notebook.options import BY_FLAG, by_flag
 
 if TYPE_CHECKING:
     from cave_magic.notebook.extension import Extension
@@ -42,9 +46,35 @@ def _candidates(
     *before, typed = re.split(r"[\s=]+", line.lstrip())
     if on_magic_line[1] == "%" and len(before) == 1:
         return typed, "keyword", list(COMMANDS)
-    option = BY_FLAG.get(before[-1])
+    command = COMMANDS.get(before[1]) if on_magic_line[1] == "%" else None
+    flags = by_flag(command.options) if command else BY_FLAG
+    option = flags.get(before[-1])
+    if command and not typed.startswith("-"):
+        if before[1] == "log" and before[-1] in ("log", "--play"):
+            return typed, "text", _run_ids(extension)
+        if before[1] in ("export", "save", "load"):
+            name = re.sub(r"""^\s*%cave\s+\w+\s+(--\S+\s+)*["']?""", "", line)
+            return name, "path", _places(extension, before[1], name)
     if option is None or option.constant is not None:
-        return typed, "param", list(BY_FLAG)
+        return typed, "param", list(flags)
     if option.names_variables:
         return typed.rpartition(",")[2], "variable", extension.agent.names()
     return typed, "keyword", list(option.choices)
+
+
+def _run_ids(extension: "Extension") -> list[str]:
+    try:
+        return [run.id[:ID_LENGTH] for run in extension.agent.journal.runs()]
+    except StoreError:
+        return []
+
+
+def _places(extension: "Extension", command: str, typed: str) -> list[str]:
+    """Checkpoints by name, or else files and folders, spelled as they were begun."""
+    if command != "export" and not os.path.dirname(typed):
+        from cave_magic.store.checkpoints import available
+
+        return [each.name for each in available(extension.agent.project)]
+    start = os.path.expanduser(typed)
+    paths = glob.glob(f"{glob.escape(start)}*")
+    return [typed + path[len(start) :] + "/" * os.path.isdir(path) for path in paths]

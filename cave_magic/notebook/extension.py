@@ -21,6 +21,8 @@ class Extension:
     def __init__(self, shell: InteractiveShell) -> None:
         self.shell = shell
         self.settings = Cave(parent=shell)
+        self.kept: set[str] = set()
+        """The ids of the runs that have been turned into ordinary cells."""
         self._agent: Agent | None = None
 
     @property

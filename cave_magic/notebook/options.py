@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,7 +40,7 @@ class Option:
             raise UsageError(f"{flag} needs {self.expects}, not {text!r}.") from None
 
 
-def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
+def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
     def convert(text: str) -> float:
         if not 0 < (number := kind(text)) < math.inf:
             raise ValueError(text)
@@ -81,11 +81,14 @@ OPTIONS = (
         choices=("values", "schema"),
     ),
     Option(
+        ("--fresh",), "fresh", "Ask the model, though approved code is on record", constant=True
+    ),
+    Option(
         ("--max-steps",),
         "max_steps",
         "Limit on the steps of this run",
         "N",
-        convert=_positive(int),
+        convert=positive(int),
         expects="a whole number above 0",
     ),
     Option(
@@ -93,25 +96,54 @@ OPTIONS = (
         "timeout",
         "Limit on the time of each step",
         "SECONDS",
-        convert=_positive(float),
+        convert=positive(float),
         expects="a number of seconds above 0",
     ),
 )
-BY_FLAG = {flag: option for option in OPTIONS for flag in option.flags}
+
+
+def by_flag(options: Sequence[Option]) -> dict[str, Option]:
+    return {flag: option for option in options for flag in option.flags}
+
+
+BY_FLAG = by_flag(OPTIONS)
 
 # Long dashes too: an editor's "smart" dash must not turn an option into part of the question.
 _FLAG = re.compile(r"([-–—]{1,2}[A-Za-z][^\s=]*)(=?)\s*")
 _VALUE = re.compile(r"""(?:"([^"]*)"|'([^']*)'|((?!--?[A-Za-z])(?:\s*,\s*(?!-)|\S)+))?\s*""")
+# Not shlex: a path may hold backslashes, spaces or an apostrophe, and needs no quotes for that.
+_SUBJECT = re.compile(r"""(?:"([^"]*)"|'([^']*)'|(.*?)(?=\s+[-–—]{1,2}[A-Za-z]|$))\s*""", re.DOTALL)
 
 
 def parse(line: str) -> tuple[dict[str, Any], str]:
     """Split a magic's line into arguments for `Agent.run` and the text after them, as typed."""
     arguments: dict[str, Any] = {}
-    rest = line.strip()
+    rest = _take_options(line.strip(), BY_FLAG, arguments)
+    # Taken for text, a late `--privacy schema` would send the values that it was to hold back.
+    for word in rest.split():
+        if (flag := word.partition("=")[0]) in BY_FLAG:
+            raise UsageError(f"Put {flag} before the question, or the question on the next line.")
+        if re.match(r"(--|[–—])[A-Za-z]", flag):
+            raise _unknown(flag, BY_FLAG)
+    return arguments, rest
+
+
+def parse_command(line: str, options: Sequence[Option]) -> tuple[dict[str, Any], str]:
+    """A command's options, and the one name or phrase before, after or between them."""
+    arguments: dict[str, Any] = {}
+    known = by_flag(options)
+    subject = _SUBJECT.match(_take_options(line.strip(), known, arguments))
+    assert subject  # It can match nothing.
+    if extra := _take_options(subject.string[subject.end() :], known, arguments):
+        raise UsageError(f"{extra!r} is left over. Quote a name that holds quotes or options.")
+    return arguments, subject[1] or subject[2] or subject[3] or ""
+
+
+def _take_options(rest: str, known: dict[str, Option], arguments: dict[str, Any]) -> str:
     while match := _FLAG.match(rest):
         flag, rest = match[1], rest[match.end() :]
-        if not (option := BY_FLAG.get(flag)):
-            raise _unknown(flag)
+        if not (option := known.get(flag)):
+            raise _unknown(flag, known)
         value = option.constant
         if value is None:
             given = _VALUE.match(rest)
@@ -122,15 +154,9 @@ def parse(line: str) -> tuple[dict[str, Any], str]:
             raise UsageError(f"{flag} takes no value.")
         if arguments.setdefault(option.keyword, value) != value:
             raise UsageError(f"{flag} contradicts an earlier option.")
-    # Taken for text, a late `--privacy schema` would send the values that it was to hold back.
-    for word in rest.split():
-        if (flag := word.partition("=")[0]) in BY_FLAG:
-            raise UsageError(f"Put {flag} before the question, or the question on the next line.")
-        if re.match(r"(--|[–—])[A-Za-z]", flag):
-            raise _unknown(flag)
-    return arguments, rest
+    return rest
 
 
-def _unknown(flag: str) -> UsageError:
-    hint = did_you_mean(flag, BY_FLAG) or " `%cave help` lists the options."
+def _unknown(flag: str, known: Collection[str]) -> UsageError:
+    hint = did_you_mean(flag, known) or " `%cave help` lists the options."
     return UsageError(f"Unknown option {flag}.{hint}")

@@ -4,21 +4,27 @@ Each card is one output, so that a step's own prints and plots fall between the 
 card is a live widget. When it is over, static output takes its place, and that is what is saved.
 """
 
+import contextvars
+import threading
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from cave_magic.console import ConsolePerson, available_person, running_kernel, visible_text
-from cave_magic.events import Event, Replied
+from cave_magic.events import Event, Replied, RunStarted
 from cave_magic.markdown import has_maths
-from cave_magic.notebook import render
+from cave_magic.notebook import cell, render
 from cave_magic.notebook.channel import channel_for
 from cave_magic.notebook.view import Card, View, in_one_piece
 from cave_magic.steps import Decision, Step
 
 if TYPE_CHECKING:
     from cave_magic.notebook.widget import Live
+
+# A widget's first import takes about 0.3 s, which a replay of this length can afford.
+_REPLAY_SECONDS = 2.0
+_START_SECONDS = 0.15
 
 
 class NotebookView(View):
@@ -28,13 +34,19 @@ class NotebookView(View):
         kernel = running_kernel()
         # Where nobody watches there is no widget, since nbclient would save its state.
         self._channel = channel_for(kernel) if available_person() else None
-        self._in_notebook = "cellId" in kernel.get_parent("shell").get("metadata", {})
+        self._in_notebook = cell.cell_id() is not None
         self._live: Live | None = None
         self._display_id: str | None = None
-        self._asking: dict[str, str] | None = None
+        self._asking: dict[str, Any] | None = None
         self._shown: dict[str, Any] = {}
+        self._timer: threading.Timer | None = None
 
     def listen(self, event: Event) -> None:
+        self._cancel_timer()
+        if isinstance(event, RunStarted) and not self._live:
+            # Only the next event tells whether this is a replay, which needs no widget.
+            self.started = event
+            return self._go_live_after(_START_SECONDS)
         super().listen(event)
         if isinstance(event, Replied) and self._live and self.card.code and has_maths(event.prose):
             # Jupyter typesets only static output, and the maths should be legible before approval.
@@ -45,12 +57,15 @@ class NotebookView(View):
 
     def decide(self, step: Step) -> Decision:
         self.card.step = step
-        answer = self._ask({"kind": "step", "id": step.id, "code": step.code})
+        keep = self.can_keep and not self.wants_keep
+        answer = self._ask({"kind": "step", "id": step.id, "code": step.code, "keep": keep})
         if answer is None:
             self.present()
-            return ConsolePerson(shown=True).decide(step)
+            return ConsolePerson(shown=True, keep=self._want_keep if keep else None).decide(step)
         action, code = answer["action"], answer.get("code")
         if action == "approve":
+            if keep and answer.get("keep"):
+                self._want_keep()
             return Decision("approve", code=code if isinstance(code, str) else None)
         if action == "reject":
             return Decision("reject", reason=str(answer.get("reason", "")).strip())
@@ -64,29 +79,21 @@ class NotebookView(View):
 
     def probe(self) -> bool:
         """Whether the page can show the panel."""
-        in_one_piece(self.refresh)
+        in_one_piece(self._go_live)
         return self._live is not None and self._live.wait_for_page(self._in_notebook)
 
     def refresh(self) -> None:
-        if self._channel is None:
-            if self.card.notes or self.card.progress:
-                self._show_waiting_card()
-            return
-        if self._live is None:
-            from cave_magic.notebook.widget import Live
-
-            self._live = Live(self._channel, self._state, self._stop)
-        if self._display_id is None:
-            self._live.paint()
-            self._publish({**self._live.bundle, "text/plain": "Working…"})
-        else:
-            self._live.paint_soon()
+        if self._wants_widget:
+            self._go_live()
+        elif self.card.notes or self.card.progress:
+            self._show_waiting_card()
 
     def present(self) -> None:
-        if self._channel:
-            self.refresh()
+        if self._wants_widget:
+            self._go_live()
         else:
             self._publish(render.bundle(self.card))
+            self._go_live_after(_REPLAY_SECONDS)
         if self._live:
             self._live.paint()
 
@@ -99,15 +106,50 @@ class NotebookView(View):
 
     def close(self) -> None:
         try:
+            self._cancel_timer()
             self.settle()
         finally:
             self._drop_widget()
 
-    def _ask(self, question: dict[str, str]) -> dict[str, Any] | None:
+    @property
+    def _wants_widget(self) -> bool:
+        return bool(self._live or (self._channel and not self.replaying))
+
+    def _want_keep(self) -> None:
+        self.wants_keep = True
+
+    def _go_live(self) -> None:
+        if self._channel is None:
+            return
+        is_new = self._live is None
+        if self._live is None:
+            from cave_magic.notebook.widget import Live
+
+            self._live = Live(self._channel, self._state, self._stop)
+        if is_new or self._display_id is None:
+            self._live.paint()
+            self._publish({**self._live.bundle, "text/plain": "Working…"})
+        else:
+            self._live.paint_soon()
+
+    def _go_live_after(self, seconds: float) -> None:
+        """Bring up the panel, and with it Stop, unless the run moves on before then."""
+        if self._channel:
+            self._timer = threading.Timer(seconds, contextvars.copy_context().run, [self._go_live])
+            self._timer.name, self._timer.daemon = "cave_magic timer", True
+            self._timer.start()
+
+    def _cancel_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer.join()
+        self._timer = None
+
+    def _ask(self, question: dict[str, Any]) -> dict[str, Any] | None:
         """The answer from the page, or None if the page cannot show the panel."""
         try:
             self._asking = question
-            in_one_piece(self.refresh)
+            in_one_piece(self._go_live)
             if self._live and self._live.wait_for_page(self._in_notebook):
                 return self._live.answer(question["id"])
         finally:

@@ -40,8 +40,7 @@ class TerminalView(View):
         return ConsolePerson().confirm(question)
 
     def refresh(self) -> None:
-        while self.card.notes:
-            self._console.print(_line(self.card.notes.pop(0), "dim"))
+        self._print_notes()
         if self._live is None and self._console.is_terminal:
             self._live = Live(
                 self,
@@ -55,6 +54,7 @@ class TerminalView(View):
 
     def present(self) -> None:
         self._stop_streaming()
+        self._print_notes()
         card, show = self.card, self._console.print
         if card.prose.strip():
             show(_prose(card.prose))
@@ -83,6 +83,10 @@ class TerminalView(View):
 
     def close(self) -> None:
         self._stop_streaming()
+
+    def _print_notes(self) -> None:
+        while self.card.notes:
+            self._console.print(_line(self.card.notes.pop(0), "dim"))
 
     def _stop_streaming(self) -> None:
         if self._live:

@@ -63,6 +63,10 @@ class View(ABC):
         self.usage = Usage()
         self.activity = "Getting ready"
         self.began = time.monotonic()
+        self.replaying = False
+        self.can_keep = False
+        """Whether to offer "Approve and keep"."""
+        self.wants_keep = False
 
     @abstractmethod
     def decide(self, step: Step) -> Decision: ...
@@ -92,6 +96,8 @@ class View(ABC):
         self.card = Card()
 
     def footer(self) -> list[str]:
+        if self.replaying:
+            return list(wording.REPLAYED)
         return wording.footer(self.started, self.usage) if self.started else []
 
     def listen(self, event: events.Event) -> None:
@@ -99,6 +105,10 @@ class View(ABC):
         match event:
             case events.RunStarted():
                 self.started = event
+            case events.Replaying(approved_at):
+                self.replaying = True
+                card.notes.append(wording.replaying(approved_at))
+                return
             case events.Notice(text):
                 card.notes.append(text)
             case events.Progress():
@@ -107,6 +117,7 @@ class View(ABC):
                 # A reply that is still here gave no step, and the loop has asked for a better one.
                 card.forget_reply()
                 card.progress, self.activity = None, "Waiting for the model"
+                self.replaying = False
             case events.ReasoningDelta(text):
                 card.reasoning, self.activity = card.reasoning + text, "Thinking"
             case events.TextDelta(text):
@@ -144,6 +155,8 @@ class View(ABC):
         if result.stop_reason == "answered" and not result.computed:
             self.card.warning = wording.NOT_COMPUTED
         self.usage = result.usage
-        if self.started:
+        if result.stop_reason == "kept":
+            self.card.notes.append(result.message)
+        elif self.started and (result.stop_reason == "answered" or not self.replaying):
             self.card.footer = [*self.footer(), wording.duration(result.seconds)]
         self.settle()

@@ -1,10 +1,53 @@
 """The phrases that the panel, the saved output and the terminal share."""
 
+import time
+from collections.abc import Iterable, Sequence
+
 from cave_magic.events import Progress, RunStarted
 from cave_magic.messages import Usage
 from cave_magic.steps import Step
+from cave_magic.transcript import RunRecord
 
 NOT_COMPUTED = "Not computed: no code ran for this answer, so check any figure in it."
+REPLAYED = ("Replayed with no model call", "--fresh asks again")
+_LINE = 60
+
+
+def columns(rows: Iterable[Sequence[str]], indent: str = "") -> str:
+    rows = list(rows)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def one_line(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= _LINE else f"{line[: _LINE - 1]}…"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def size(count: int) -> str:
+    for unit, scale in (("GB", 1e9), ("MB", 1e6)):
+        if count >= scale:
+            return f"{count / scale:.1f} {unit}"
+    return f"{count / 1e3:.1f} kB"
+
+
+def moment(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
+
+
+def replaying(approved_at: float) -> str:
+    return f"Replaying the code that was approved on {moment(approved_at)}."
+
+
+def ending(run: RunRecord) -> str:
+    if run.undone:
+        return "undone"
+    replayed = run.replayed and run.stop_reason == "answered"
+    return "replayed" if replayed else run.stop_reason.replace("_", " ")
 
 
 def tokens(usage: Usage) -> str:

@@ -2,6 +2,7 @@
 
 import queue
 import time
+import uuid
 from dataclasses import dataclass, field
 
 from jupyter_client.manager import start_new_kernel
@@ -74,9 +75,9 @@ class Page:
         self.client.stop_channels()
         self.manager.shutdown_kernel(now=True)
 
-    def start(self, code, *, allow_stdin=True):
+    def start(self, code, *, allow_stdin=True, cell_id=None):
         content = {"code": code, "silent": False, "store_history": True, "stop_on_error": True}
-        metadata = {"cellId": "cell"} if self.has_widgets else {}
+        metadata = {"cellId": cell_id or uuid.uuid4().hex} if self.has_widgets else {}
         id = self.send("execute_request", content | {"allow_stdin": allow_stdin}, metadata)
         self.cells[id] = Cell(id)
         return self.cells[id]
@@ -153,9 +154,13 @@ class Page:
                 for output in cell.outputs:
                     if output.get("transient") == content["transient"]:
                         output.update(content)
+                self._greet(cell, content)
             case "display_data" | "execute_result" | "stream" | "error":
                 cell.outputs.append(dict(content))
-                if view := content.get("data", {}).get(WIDGET):
-                    cell.widget = view["model_id"]
-                    if self.has_widgets:
-                        self.click(cell, "hello")
+                self._greet(cell, content)
+
+    def _greet(self, cell, content):
+        if view := content.get("data", {}).get(WIDGET):
+            cell.widget = view["model_id"]
+            if self.has_widgets:
+                self.click(cell, "hello")

@@ -116,6 +116,7 @@ def test_stop_ends_the_run_and_the_cells_behind_it(page, reply, sign):
     page.do(f"kept = [1]\nscript({reply})")
     cell = page.start("%%cave --approve all\nq")
     behind = page.start("kept.append(3)")
+    page.until(lambda: cell.widget)
     page.until(lambda: sign == cell.state.get("activity") or sign in cell.text)
     page.click(cell, "stop")
     assert page.finish(behind).reply["status"] == "aborted"
@@ -136,7 +137,7 @@ def test_stop_while_a_step_waits(page):
 def test_without_a_widget_the_code_is_shown_and_input_asks(page):
     page.has_widgets = False
     page.script(step("x = 'first'"), answer("'second'"))
-    cell = page.start("%%cave\nq")
+    cell = page.start("%%cave\nWith no cell id, these words would replay in any cell")
     page.until(lambda: cell.prompts)
     # A console ignores updates, so the code has to be in an output as it was first sent.
     sent = [each["content"] for each in cell.messages if each["msg_type"] == "display_data"]

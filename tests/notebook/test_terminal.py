@@ -33,7 +33,7 @@ def enter(terminal, line, until="In ["):
 
 def ask(terminal, *replies, until="Run step 1?"):
     enter(terminal, f"model = script(*{replies!a})")
-    enter(terminal, "%%cave", "...:")
+    enter(terminal, "%%cave --fresh", "...:")
     return enter(terminal, "Why?\n\n", until)
 
 

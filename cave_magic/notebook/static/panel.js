@@ -2,9 +2,9 @@
 // and call `update` with each state. The default export connects it to anywidget.
 //
 // State:    { html, asking, activity, footer, seconds }, where `html` is already escaped and
-//           `asking` is null, { kind: "step", id, code } or { kind: "confirm", id, text }.
+//           `asking` is null, { kind: "step", id, code, keep } or { kind: "confirm", id, text }.
 // Messages: { action: "hello" | "stop" }
-//           { action: "approve" | "approve_rest" | "reject", id, code?, reason? }
+//           { action: "approve" | "approve_rest" | "reject", id, code?, keep?, reason? }
 
 const FOCUS_KEY = "F8";
 // A second press or click this soon after a decision was meant for the same step.
@@ -26,7 +26,8 @@ const TEMPLATE = `
   </div>
   <div class="cave-row" data-mode="step" role="group" aria-label="Decide on this step">
     ${button("approve", "Approve", "Y", true)} ${button("edit", "Edit", "E")}
-    ${button("reject", "Reject", "N")} ${button("rest", "Approve the rest", "A")} ${HINT}
+    ${button("reject", "Reject", "N")} ${button("rest", "Approve the rest", "A")}
+    ${button("keep", "Approve and keep", "K")} ${HINT}
   </div>
   <div class="cave-row" data-mode="edit">
     ${button("run", "Run", "Shift+Enter", true)} ${button("cancel", "Cancel", "Escape")}
@@ -46,7 +47,7 @@ const TEMPLATE = `
 const KEYS = {
   busy: { s: "stop" },
   confirm: { y: "approve", n: "refuse", s: "stop" },
-  step: { y: "approve", e: "edit", n: "reject", a: "rest", s: "stop" },
+  step: { y: "approve", e: "edit", n: "reject", a: "rest", k: "keep", s: "stop" },
   edit: { "shift+enter": "run", "ctrl+enter": "run", escape: "cancel" },
   reject: { enter: "refuse", escape: "cancel" },
 };
@@ -171,6 +172,7 @@ export function createPanel(root, send, run) {
   const actions = {
     approve: () => decide({ action: "approve" }),
     rest: () => decide({ action: "approve_rest" }),
+    keep: () => state.asking.keep && decide({ action: "approve", keep: true }),
     refuse: () => decide({ action: "reject", reason: reason.value }),
     cancel: () => setMode("step"),
     run() {
@@ -261,6 +263,7 @@ export function createPanel(root, send, run) {
       wanted.innerHTML = state.html ?? "";
       patch(find(".cave-body"), wanted.content);
       setText(".cave-question", state.asking?.text ?? "");
+      find("[data-act=keep]").hidden = !state.asking?.keep;
       if (isNew) reason.value = "";
       setMode(isNew ? (pending()?.kind ?? "busy") : mode);
       if (isNew && pending() && run.hasKeys) root.scrollIntoView({ block: "nearest" });
