@@ -22,8 +22,8 @@ from benchmarks.journal import seconds
 from cave_magic.store.memory import Memory, QdrantStore
 from cave_magic.store.memory.embedding import LocalEmbedder
 
-# An entry, then a question that needs it.
-_LABELLED = """
+# An entry, then a question that needs it. The cosine threshold was chosen on this set alone.
+_DEVELOPMENT = """
 Revenue is stored in cents, so divide by 100 for dollars. | What were our revenues in March?
 The fiscal year starts on 1 February. | Which months make up the first fiscal quarter?
 orders.customer_id joins customers.id | Attach each customer's city to their orders
@@ -97,7 +97,7 @@ Earlier we found that the north grew fastest, 18% in Q3. | Remind me which area 
 employees.manager_id refers to employees.id | Who reports to whom?
 Truck fuel use is logged in litres per 100 km. | Which vehicles have the best mileage?
 """
-_UNRELATED = """
+_DEVELOPMENT_UNRELATED = """
 What is the shape of df?
 Show the first ten rows
 Sort the table by its second column
@@ -119,8 +119,98 @@ How deep was the strongest earthquake?
 Tokenize the novel and count its chapters
 Thanks, that is what I wanted
 """
-PAIRS = [line.split(" | ") for line in _LABELLED.strip().splitlines()]
-UNRELATED = _UNRELATED.strip().splitlines()
+_HELD_OUT = """
+Hotel occupancy is rooms sold over rooms available. | How full were the hotels in July?
+No-shows are charged for one night. | What did we earn from guests who never arrived?
+bookings.guest_ref joins guests.ref | Add the guest's country to every reservation
+Crop yield is in tonnes per hectare. | Which field had the best harvest?
+Plots 7 and 8 were flooded, so ignore their 2025 readings. | Compare all plots for 2025
+Soil samples are taken at 30 cm depth. | How far down was the earth tested?
+A readmission is a return to hospital within 30 days. | How many came back after discharge?
+Diagnoses are coded in ICD-10. | Group the admissions by disease
+Length of stay counts midnights. | How long do patients stay on the ward?
+Drug doses are in milligrams per kilogram. | Who got the most medication?
+Claims under 200 are paid automatically. | Which insurance claims skipped review?
+The loss ratio is claims paid over premiums earned. | Do we pay out more than premiums bring in?
+Lapsed policies have an end_reason of L. | How many people let their cover expire?
+Donations in kind are valued at market price. | What were the donated goods worth?
+A major donor has given 10,000 or more in a year. | List our most generous supporters
+Volunteer hours are self-reported. | Can I trust the time logged by volunteers?
+Bus ridership counts boardings, not people. | How many passengers took the bus?
+Route 42 was split in two in September. | Why did route 42 lose half its riders?
+Bike trips under a minute are docking errors. | Clean up the very short cycle rides
+Latency is reported at the 99th percentile. | How slow is the API?
+Servers named stg-* are staging. | Keep only the production machines
+Logs are kept for 45 days. | Can we look at last year's log files?
+Cloud costs are billed to teams by the owner tag. | Which team spends most on AWS?
+A deployment failed if it was rolled back. | How often do releases go wrong?
+Rent is quoted per week in the Sydney listings. | What does a Sydney flat cost each month?
+Floor area is in square feet. | What is the price per square metre?
+Vacant units have no tenant_id. | How many apartments are empty?
+Library loans last three weeks. | Which borrowed books are overdue?
+E-books and audiobooks are one category, digital. | How popular are audiobooks?
+Attendance is marked twice a day. | Which pupils are absent most often?
+The school year has three terms. | Break the marks down by term
+Scholarships are deducted before tuition is invoiced. | What fees do students really pay?
+Recipes are scaled for four servings. | How many calories are in one portion?
+Tips are pooled among the waiters on a shift. | How much gratuity did each server get?
+The kitchen closes on Mondays. | Why are there no meals on some days?
+Food waste is weighed at closing. | How much food do we throw away?
+Solar output is capped by a 5 kW inverter. | Why does panel generation flatten at noon?
+Wind speed is measured at hub height in m/s. | Which turbine site is windiest?
+Emissions are in tonnes of CO2 equivalent. | What is our carbon footprint?
+Peak tariff applies from 16:00 to 19:00. | When is electricity most expensive?
+A video view needs 30 seconds of playback. | Which clips were watched the most?
+Email opens are inflated by privacy proxies; use clicks. | How did the newsletter perform?
+Followers bought in 2022 are flagged as fake. | How large is our real social audience?
+Ad spend is recorded net of agency commission. | How much did advertising cost us?
+Players who quit the tutorial are not counted as installs. | How many people installed the game?
+100 gems cost 0.99. | Convert the in-game currency to money
+Depreciation is straight-line over five years. | What is the equipment's book value now?
+Invoices are due 30 days after issue. | Which bills are overdue?
+Intercompany transfers are eliminated on consolidation. | Consolidate the subsidiaries' accounts
+The budget was revised in October; use version 2. | Are we over budget?
+Part-timers count as 0.5 FTE. | How many full-time equivalents do we have?
+Attrition leaves out retirements. | What is the staff turnover rate?
+Time to hire runs from application to offer. | How quickly do we recruit?
+Unused holiday expires on 31 March. | Who is about to lose vacation days?
+A batch is scrapped if over 2% of parts are faulty. | Which production lots were rejected?
+Machine downtime excludes planned maintenance. | How long were the presses out of action?
+Pallets hold 48 cartons. | How many pallets does this shipment need?
+Census weights are in the column pwgt. | Estimate the population from the census sample
+Turnout is votes cast over registered voters. | Where did the most people vote?
+Write summaries in German for the Munich office. | Draft an overview for Munich colleagues
+"""
+_HELD_OUT_UNRELATED = """
+Print the column names
+Drop the duplicated index
+Which chess opening wins most often?
+How many moons does Jupiter have?
+Reshape this from wide to long
+Who painted the oldest picture in the museum?
+Find the prime numbers below 1000
+Which dog breed lives longest?
+Make the font bigger
+What is the tallest mountain in the list?
+Explain what this regular expression does
+How many passengers survived the Titanic?
+Which baby names became popular?
+Run that again
+Which marathon runner was fastest?
+Cluster the iris flowers
+Is the diamond's cut related to its clarity?
+How many words does Hamlet speak?
+Invert the dictionary
+Which volcano erupted most recently?
+"""
+SETS = {
+    name: ([line.split(" | ") for line in pairs.strip().splitlines()], others.strip().splitlines())
+    for name, pairs, others in (
+        ("development", _DEVELOPMENT, _DEVELOPMENT_UNRELATED),
+        ("held out", _HELD_OUT, _HELD_OUT_UNRELATED),
+    )
+}
+PAIRS = SETS["development"][0]
 
 
 class Filler:
@@ -138,18 +228,19 @@ class Filler:
         return (chosen + self._random.normal(0, chosen.std(), chosen.shape)).tolist()
 
 
-def quality(label: str, **options: object) -> None:
+def quality(name: str, label: str, **options: object) -> None:
+    pairs, unrelated = SETS[name]
     with TemporaryDirectory() as folder, closing(opened(folder, **options)) as memory:
-        for text, _ in PAIRS:
+        for text, _ in pairs:
             memory.remember(text)
-        found = [[entry.text for entry in memory.recall(question)] for _, question in PAIRS]
-        hits = sum(text in texts for (text, _), texts in zip(PAIRS, found, strict=True))
-        firsts = sum([text] == texts[:1] for (text, _), texts in zip(PAIRS, found, strict=True))
-        quiet = sum(not memory.recall(question) for question in UNRELATED)
+        found = [[entry.text for entry in memory.recall(question)] for _, question in pairs]
+        hits = sum(text in texts for (text, _), texts in zip(pairs, found, strict=True))
+        firsts = sum([text] == texts[:1] for (text, _), texts in zip(pairs, found, strict=True))
+        quiet = sum(not memory.recall(question) for question in unrelated)
     print(
-        f"{label}: recall@5 {hits}/{len(PAIRS)}, first {firsts}, "
-        f"{sum(map(len, found)) / len(PAIRS):.1f} entries a question; "
-        f"nothing for {quiet}/{len(UNRELATED)} unrelated questions"
+        f"{name}, {label}: recall@5 {hits}/{len(pairs)}, first {firsts}, "
+        f"{sum(map(len, found)) / len(pairs):.1f} entries a question; "
+        f"nothing for {quiet}/{len(unrelated)} unrelated questions"
     )
 
 
@@ -198,12 +289,14 @@ def main() -> int:
     arguments, local = parser.parse_args(), LocalEmbedder()
     print(f"loading the model: {seconds(partial(local.embed, ['ready'])):.2f} s")
     for mode, embedder in (("words", None), ("fused", local)):
-        quality(f"SQLite, {mode}", embedder=embedder)
-        quality(f"Qdrant, {mode}", embedder=embedder, store=QdrantStore(QdrantClient(":memory:")))
+        for name in SETS:
+            quality(name, f"SQLite, {mode}", embedder=embedder)
+            store = QdrantStore(QdrantClient(":memory:"))
+            quality(name, f"Qdrant, {mode}", embedder=embedder, store=store)
     filler = Filler(local)
-    for threshold in (0.3, 0.25, 0.0):
+    for threshold in (0.35, 0.25, 0.0):
         local.threshold = threshold
-        quality(f"SQLite, fused, from a cosine of {threshold}", embedder=local)
+        quality("development", f"SQLite, fused, from a cosine of {threshold}", embedder=local)
     passed = [speed(size, filler, arguments.question_seconds) for size in arguments.entries]
     return 0 if all(passed) else 1
 

@@ -144,3 +144,10 @@ def test_a_failing_qdrant_is_reported_and_asked_nothing_else(tmp_path):
         finally:
             server.shutdown()
     assert paths == ["/collections/cave_memory_v1/exists"]
+
+
+def test_a_model_that_cannot_be_fetched_is_reported(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", Mock(return_value=None))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", Mock(side_effect=OSError("offline")))
+    with opened(tmp_path, embedder="local") as memory, pytest.raises(StoreError, match="offline"):
+        memory.recall("revenue")

@@ -15,7 +15,7 @@ _DIMENSIONS = 384
 
 class LocalEmbedder:
     name = "Xenova/all-MiniLM-L6-v2"
-    threshold = 0.35
+    threshold = 0.3
 
     def embed(self, texts: Sequence[str]) -> list[Vector]:
         # One at a time: on one thread a batch gains nothing, and pays for its padding.
