@@ -3,23 +3,28 @@
 import os
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from cave_magic.console import available_person
 from cave_magic.errors import UsageError
 from cave_magic.events import Event, Result, RunFinished, StateChanged
+from cave_magic.knowledge import Knowledge
 from cave_magic.messages import Privacy, Request, Usage
 from cave_magic.protocols import Model
 from cave_magic.run import Parts, Run
 from cave_magic.runtime.describe import brief
 from cave_magic.runtime.interrupts import held
-from cave_magic.runtime.transactions import Reverted
+from cave_magic.runtime.transactions import Reverted, Timeline
 from cave_magic.runtime.workspace import Workspace
 from cave_magic.semantic.conversation import Conversation, Label
+from cave_magic.semantic.memories import Memories
 from cave_magic.semantic.observation import fix_question
 from cave_magic.semantic.plan import (
     Options,
+    Plan,
+    Task,
     checked_name,
     configure,
     make_plan,
@@ -28,6 +33,7 @@ from cave_magic.semantic.plan import (
 )
 from cave_magic.semantic.replay.records import Records
 from cave_magic.settings import Cave, home
+from cave_magic.skills import Shelf
 from cave_magic.steps import Effects
 from cave_magic.store.approved import ApprovedStore
 from cave_magic.store.journal import Journal, playback
@@ -42,7 +48,7 @@ if TYPE_CHECKING:
 _LISTING_TOKENS = 20_000
 
 
-class Agent:
+class Agent(Knowledge):
     """Answers questions by running Python in a namespace, which it uses directly, not a copy."""
 
     def __init__(
@@ -58,35 +64,36 @@ class Agent:
         self.namespace = shell.user_ns if shell else {} if namespace is None else namespace
         if not isinstance(self.namespace, dict):
             raise UsageError("`namespace` must be a dict of names and objects.")
-        self.project = os.path.realpath(shell.starting_dir if shell else ".")
-        """The folder that approved code, checkpoints and the journal's entries belong to."""
         self._workspace = Workspace(self.namespace, shell, settings)
+        self.project = self._workspace.project
+        """The folder that approved code, checkpoints, memory and the journal belong to."""
         redact = self._workspace.redactor.redact
         self.journal = Journal(
             home(), project=self.project, redact=redact, days=lambda: settings.journal_days
         )
         records = Records(ApprovedStore(home(), self.project), self._workspace)
-        self._parts = Parts(self._workspace, records, self._archive)
+        memories = Memories(home(), self._workspace, self.journal)
+        shelf = Shelf(self.project, lambda: settings.skills_home)
+        self._parts = Parts(self._workspace, records, memories, shelf, self._archive)
         self.subscribe(self._write_journal)
         self.subscribe(Tracer(lambda: settings.trace_content, redact).listen)
 
     def run(self, question: str, **options: Unpack[Options]) -> Result:
         """Answer a question. Bad input raises `UsageError`; any other ending is in the result."""
-        with closing(self.stream(question, **options)) as events:
-            event = next(events)
-            while not isinstance(event, RunFinished):
-                try:
-                    while not isinstance(event, RunFinished):
-                        event = next(events)
-                except KeyboardInterrupt as stop:
-                    event = events.throw(stop)  # It landed between two events.
-        return event.result
+        return _to_the_end(self.stream(question, **options))
 
     def stream(self, question: str, **options: Unpack[Options]) -> Generator[Event, None, None]:
         """The same, event by event. Nothing runs between events, and closing it ends the run."""
-        options["person"] = options.get("person") or available_person()
-        self._workspace.redactor.refresh()
-        return Run(make_plan(question, options, self._workspace), self._parts).events()
+        return Run(self._plan(question, options, "answer"), self._parts).events()
+
+    def activate_skill(self, name: str, **options: Unpack[Options]) -> Result:
+        """Have the model follow a skill. Its injection is a step, which needs approval."""
+        self._parts.require_idle()
+        if self._parts.shelf.checked(name).injection() is None:
+            self._parts.conversation.activate(name)
+            return Result("answered")
+        plan = self._plan(f"Activate the skill {name}", options, "activate")
+        return _to_the_end(Run(replace(plan, skills=(name,), cell=None), self._parts).events())
 
     def stop(self) -> None:
         """Interrupt the run in progress, from any thread."""
@@ -210,11 +217,12 @@ class Agent:
         chosen: Any = {**options, **recording.options, "model": recording.model, "listen": follow}
         if any(entry.data.get("edited") for entry in self.journal.entries(recording.run_id)):
             chosen["privacy"] = "values"  # The user's code may hold some, and joins the history.
-        return recording.conclude(self.run(recording.question, **chosen)), recording.divergence
+        run = Run(self._plan(recording.question, chosen, "play"), self._parts)
+        return recording.conclude(_to_the_end(run.events())), recording.divergence
 
     def close(self) -> None:
         """Release connections, files and the embedded engine. Asking again brings them back."""
-        for part in (self._parts.models, self._parts.records, self.journal):
+        for part in (self._parts.models, self._parts.records, self._parts.memories, self.journal):
             part.close()
 
     @property
@@ -230,6 +238,11 @@ class Agent:
     def sent(self) -> Request | None:
         """The last request, exactly as it left."""
         return self._parts.conversation.sent
+
+    @property
+    def timeline(self) -> Timeline:
+        """What undo can take back, and what redo can restore."""
+        return self._workspace.ledger.timeline()
 
     @property
     def model(self) -> Model:
@@ -266,6 +279,11 @@ class Agent:
         """A question that asks to repair the last cell that failed."""
         return fix_question(self._workspace, privacy or privacy_of(self.settings))
 
+    def _plan(self, question: str, options: Options, task: Task) -> Plan:
+        options["person"] = options.get("person") or available_person()
+        self._workspace.redactor.refresh()
+        return make_plan(question, options, self._workspace, self._parts.shelf.look(), task)
+
     def _revert(self, *, undo: bool) -> Reverted:
         parts, ledger = self._parts, self._workspace.ledger
         parts.require_idle()
@@ -279,6 +297,7 @@ class Agent:
             if run_id := label.run_id:
                 parts.conversation.mark(run_id, undone=undo)
                 parts.audience.store(lambda: parts.records.moved(run_id, undone=undo))
+                parts.audience.store(lambda: parts.memories.moved(run_id, undone=undo))
             changes = "; ".join(map(str, reverted.changes))
             parts.audience.publish(StateChanged("undo" if undo else "redo", changes, run_id))
         return reverted
@@ -303,3 +322,15 @@ class Agent:
     def _archive(self, run: RunRecord) -> None:
         if self.settings.journal:
             self.journal.finish(self._parts.conversation.history.id, run)
+
+
+def _to_the_end(events: Generator[Event, None, None]) -> Result:
+    with closing(events):
+        event = next(events)
+        while not isinstance(event, RunFinished):
+            try:
+                while not isinstance(event, RunFinished):
+                    event = next(events)
+            except KeyboardInterrupt as stop:
+                event = events.throw(stop)  # It landed between two events.
+    return event.result
