@@ -18,9 +18,10 @@ from cave_magic.runtime.describe import brief
 from cave_magic.runtime.interrupts import held
 from cave_magic.runtime.transactions import Reverted, Timeline
 from cave_magic.runtime.workspace import Workspace
+from cave_magic.semantic import prompt
 from cave_magic.semantic.conversation import Conversation, Label
 from cave_magic.semantic.memories import Memories
-from cave_magic.semantic.observation import fix_question
+from cave_magic.semantic.observation import fix_question, shorten
 from cave_magic.semantic.plan import (
     Options,
     Plan,
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from cave_magic.store.checkpoints import Checkpoint, Saved
 
 _LISTING_TOKENS = 20_000
+_ERROR_CHARACTERS = 600
 
 
 class Agent(Knowledge):
@@ -275,9 +277,20 @@ class Agent(Knowledge):
         workspace.redactor.refresh()
         return workspace.redactor.redact(briefing.text)
 
-    def fix_question(self, privacy: Privacy | None = None) -> str:
-        """A question that asks to repair the last cell that failed."""
-        return fix_question(self._workspace, privacy or privacy_of(self.settings))
+    def fix_question(
+        self, privacy: Privacy | None = None, failed: tuple[str, str] | None = None
+    ) -> str:
+        """A question that asks to repair a cell: its source and error, or the last to fail."""
+        privacy, redactor = privacy or privacy_of(self.settings), self._workspace.redactor
+        if failed is None:
+            return fix_question(self._workspace, privacy)
+        if privacy == "schema":
+            raise UsageError(
+                "A fix sends the cell and its error, which Cave.privacy holds back. To allow "
+                "that once, run the cell again, and then `%cave fix --privacy values`."
+            )
+        redactor.refresh()
+        return prompt.fix(failed[0], shorten(redactor.redact(failed[1]), _ERROR_CHARACTERS))
 
     def _plan(self, question: str, options: Options, task: Task) -> Plan:
         options["person"] = options.get("person") or available_person()
