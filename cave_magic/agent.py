@@ -247,6 +247,12 @@ class Agent(Knowledge):
         return self._workspace.ledger.timeline()
 
     @property
+    def context(self) -> tuple[int, int | None]:
+        """The tokens of history that the next request carries, and the model's window if known."""
+        history = self._parts.conversation.history
+        return history.size, history.window
+
+    @property
     def model(self) -> Model:
         return self._parts.models.get(self.settings)
 
