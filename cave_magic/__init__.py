@@ -5,6 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cave_magic.agent import Agent as Agent
+    from cave_magic.calls import activate_skill as activate_skill
+    from cave_magic.calls import forget as forget
+    from cave_magic.calls import recall as recall
+    from cave_magic.calls import relate as relate
+    from cave_magic.calls import remember as remember
+    from cave_magic.calls import skill_file as skill_file
     from cave_magic.errors import CaveError as CaveError
     from cave_magic.events import Result as Result
     from cave_magic.notebook.extension import current as current
@@ -23,9 +29,15 @@ _HOMES = {
     "Rule": "runtime.policy",
     "ScriptedModel": "providers.scripted",
     "Step": "steps",
+    "activate_skill": "calls",
     "current": "notebook.extension",
+    "forget": "calls",
     "load_ipython_extension": "notebook.extension",
+    "recall": "calls",
     "register_describer": "runtime.describe",
+    "relate": "calls",
+    "remember": "calls",
+    "skill_file": "calls",
     "unload_ipython_extension": "notebook.extension",
 }
 

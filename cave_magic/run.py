@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from cave_magic.errors import ProviderError, StoreError, UsageError
 from cave_magic.events import (
@@ -16,22 +17,29 @@ from cave_magic.events import (
     RunStarted,
     StepFinished,
 )
+from cave_magic.protocols import Model, Traits
 from cave_magic.providers.consent import require_consent
 from cave_magic.providers.pool import Pool
 from cave_magic.runtime.interrupts import Hold, held, interrupt
 from cave_magic.runtime.workspace import ScopedRuntime, Workspace
 from cave_magic.semantic import prompt
 from cave_magic.semantic.approval import GO_ON, INTERRUPTED, Gate
+from cave_magic.semantic.attendant import Attendant
 from cave_magic.semantic.audience import Audience
 from cave_magic.semantic.conversation import Conversation, Label
+from cave_magic.semantic.desk import Desk
 from cave_magic.semantic.dialogue import Dialogue
 from cave_magic.semantic.loop import Loop
+from cave_magic.semantic.memories import Memories
 from cave_magic.semantic.plan import Plan
 from cave_magic.semantic.recorder import Recorder
 from cave_magic.semantic.replay.evidence import Evidence
 from cave_magic.semantic.replay.records import Match, Records
 from cave_magic.semantic.replay.rerun import Rerun
 from cave_magic.semantic.style import Style
+from cave_magic.semantic.summary import Summarist
+from cave_magic.settings import Cave
+from cave_magic.skills import Shelf
 from cave_magic.transcript import RunRecord
 
 
@@ -41,6 +49,8 @@ class Parts:
 
     workspace: Workspace
     records: Records
+    memories: Memories
+    shelf: Shelf
     archive: Callable[[RunRecord], None]
     models: Pool = field(default_factory=Pool)
     audience: Audience = field(default_factory=Audience)
@@ -62,6 +72,7 @@ class Run:
         self._conversation = parts.conversation
         self._recorder = Recorder(plan, parts.workspace)
         self._proof = Evidence(parts.workspace, self._recorder)
+        self._desk = Desk(plan, parts.conversation, parts.memories, parts.workspace)
         self._lock = threading.RLock()
         self._thread: int | None = None
         """Where it is at work. None between two events, when the thread is its consumer's."""
@@ -73,7 +84,7 @@ class Run:
             self._match = parts.records.match(plan, self._conversation.runs)
         except StoreError as error:
             parts.audience.report(error)
-        if not self._match.entry:
+        if not self._match.entry and plan.task != "activate":
             self._require_model(self._match.cause)
 
     def events(self) -> Generator[Event, None, None]:
@@ -100,6 +111,7 @@ class Run:
         try:
             with held() as hold:
                 parts.current, self._conversation = self, parts.conversation
+                self._desk.conversation = self._conversation
                 self._conversation.history.begin_run()
                 label = Label(self._plan.question)
                 label.run_id = self._recorder.id
@@ -172,7 +184,14 @@ class Run:
         yield RunStarted(self._recorder.id, plan.question, name, destination, privacy, cell_id)
         scope = None if plan.only is None else set(plan.only)
         runtime = ScopedRuntime(parts.workspace, scope, privacy)
-        gate = Gate(runtime, settings.approve, plan.person, settings.timeout)
+        attendant = Attendant(runtime, self._desk, parts.shelf, self._recorder.steps)
+        gate = Gate(attendant, settings.approve, plan.person, settings.timeout)
+        yield from map(Notice, parts.audience.unheard(plan.stock.notices()))
+        for skill in plan.skills:
+            self._desk.store(attendant.activate_skill, skill)
+        if plan.task == "activate":
+            yield RunFinished((yield from attendant.equip(gate)) or Result("answered"))
+            return
         history, cause = self._conversation.history, self._match.cause
         if entry := self._match.entry:
             ran_before = parts.records.ran_before(entry)
@@ -193,23 +212,42 @@ class Run:
             yield Notice(
                 f"Asking the model, since this cell's approved code does not hold: {cause}."
             )
-        yield RunFinished((yield from self._ask_model(runtime, gate)))
+        ended = yield from attendant.equip(gate)
+        yield RunFinished(ended or (yield from self._ask_model(attendant, gate)))
 
-    def _ask_model(self, runtime: ScopedRuntime, gate: Gate) -> Generator[Event, None, Result]:
-        plan, settings = self._plan, self._plan.settings
+    def _ask_model(self, attendant: Attendant, gate: Gate) -> Generator[Event, None, Result]:
+        settings, runtime, desk = self._plan.settings, attendant.runtime, self._desk
         model = self._parts.models.get(settings)
         traits = yield from model.prepare()
+        desk.small = traits.small
         runtime.sees_images = traits.sees_images and settings.privacy == "values"
         style = Style(runtime)
         if traits.small:
             from cave_magic.semantic.coach import Coach
 
             style = Coach(runtime)
-        dialogue = Dialogue(self._conversation.history, model, traits, runtime, style)
-        dialogue.open(plan.question, plan.clearance, wants_object=plan.into is not None)
-        limits = settings.max_steps, settings.max_tokens
-        loop = Loop(dialogue, runtime, gate, style, *limits, steps=len(self._recorder.steps))
+        keep = partial(desk.store, desk.memories.file_summary, self._conversation.history.id)
+        summarist = Summarist(runtime.workspace, partial(self._summary_model, model, traits), keep)
+        dialogue = Dialogue(model, traits, runtime, style, desk, summarist)
+        dialogue.open()
+        loop = Loop(dialogue, attendant, gate, style, settings.max_steps, settings.max_tokens)
         return (yield from loop.run())
+
+    def _summary_model(self, main: Model, traits: Traits) -> Model | None:
+        plan, settings = self._plan, self._plan.settings
+        if plan.task == "play":
+            return None
+        if settings.summary_model is not None:
+            apart = Cave(
+                model=settings.summary_model, client=settings.client, base_url=settings.base_url
+            )
+            model = self._parts.models.get(apart)
+            # Naming a model for one cell is a choice of where that cell's data goes.
+            if "model" not in plan.overrides or model.destination == main.destination:
+                require_consent(model, plan.person.confirm if plan.person else None)
+                return model
+        # A small model takes long to read the old turns, and then gets them wrong.
+        return None if traits.small else main
 
     def _finish(self, work: Generator[Event, None, None], ending: Result) -> None:
         plan, parts, conversation = self._plan, self._parts, self._conversation
@@ -229,11 +267,13 @@ class Run:
                 parts.workspace.bind({plan.into: result.value})
         parts.workspace.ledger.close_run()
         conversation.usage += result.usage
-        conversation.runs.append(record := self._recorder.record(ending, history.latest[1:]))
+        record = self._recorder.record(ending, history.latest[1:], conversation.skills)
+        conversation.runs.append(record)
         store, runs = parts.audience.store, conversation.runs
         store(parts.records.finished, plan, result, runs, self._proof, self._match.entry)
         store(parts.archive, record)
-        events += [*parts.audience.notices(), RunFinished(result)]
+        self._desk.store(parts.memories.file_code, record, result)
+        events += [*self._desk.notices(), *parts.audience.notices(), RunFinished(result)]
         for event in events:
             parts.audience.publish(event)
         for event in events:

@@ -7,7 +7,7 @@ from pathlib import Path
 from traitlets import Any, Bool, Callable, Enum, Float, Int, List, Unicode, Union, default
 from traitlets.config import Config, Configurable
 
-_LIVE_OBJECTS = ("model", "client", "approve")
+_LIVE_OBJECTS = ("model", "client", "approve", "summary_model", "memory_embedder", "memory_store")
 
 
 def home() -> Path:
@@ -35,6 +35,9 @@ class Cave(Configurable):
     small_model = Bool(
         None, allow_none=True, help="Give the help that small models need. Default: by size."
     ).tag(config=True)
+    summary_model = Any(help="The model that summarises old turns. Default: `model`.").tag(
+        config=True
+    )
 
     instructions = Unicode(help="Standing instructions for the model.").tag(config=True)
     approve = Union(
@@ -66,6 +69,15 @@ class Cave(Configurable):
         help="A reviewed file of approved code to replay from. Default: CAVE_APPROVED."
     ).tag(config=True)
 
+    memory = Bool(True, help="Keep and use memory.").tag(config=True)
+    memory_embedder = Any(help="`local` or an Embedder, to search memory by meaning.").tag(
+        config=True
+    )
+    memory_store = Any(help="A Store, such as QdrantStore. Default: SQLite.").tag(config=True)
+    skills_home = Unicode(
+        help="The home folder, as far as skills go. Default: CAVE_SKILLS_HOME, or else ~."
+    ).tag(config=True)
+
     def _load_config(
         self, cfg: Config, section_names: list[str] | None = None, traits: typing.Any = None
     ) -> None:
@@ -79,6 +91,10 @@ class Cave(Configurable):
     @default("approved_file")
     def _approved_file_from_environment(self) -> str:
         return os.environ.get("CAVE_APPROVED", "")
+
+    @default("skills_home")
+    def _skills_home_from_environment(self) -> str:
+        return os.environ.get("CAVE_SKILLS_HOME") or "~"
 
     @default("model")
     def _model_from_environment(self) -> str | None:

@@ -56,6 +56,8 @@ class RunRecord:
     seconds: float = 0.0
     replayed: bool = False
     undone: bool = False
+    skills: tuple[str, ...] = ()
+    """Those that were active when it ended."""
 
     @property
     def wrote(self) -> bool:

@@ -18,6 +18,7 @@ def isolate(patch, folder):
         patch.setenv(name, NOWHERE)
     patch.setenv("ANTHROPIC_CONFIG_DIR", str(folder / "anthropic"))
     patch.setenv("CAVE_HOME", str(folder / "cave"))
+    patch.setenv("CAVE_SKILLS_HOME", str(folder))
     patch.setenv("IPYTHONDIR", str(folder / "ipython"))
     patch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
 
@@ -32,7 +33,7 @@ def isolated_session(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def isolated_test(monkeypatch, tmp_path_factory):
-    """No test sees the developer's keys, stored data or a hosted provider."""
+    """No test sees the developer's keys, stored data, skills or a hosted provider."""
     isolate(monkeypatch, tmp_path_factory.mktemp("home"))
 
 

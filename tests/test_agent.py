@@ -217,7 +217,8 @@ def test_a_long_conversation_fits_a_small_window(orders, announced):
         return answer("print('x y ' * 500)\nlen(orders)")
 
     traits = Traits(context_window=4096 if announced else None)
-    agent, model = scripted({"orders": orders}, *[reply] * 200, traits=traits)
+    brief = ScriptedModel(*["Rows were counted."] * 20)
+    agent, model = scripted({"orders": orders}, *[reply] * 200, traits=traits, summary_model=brief)
     assert [agent.run(f"Question {n}").value for n in range(60)] == [3] * 60
     breaks = sum(not extends(later, earlier) for earlier, later in pairwise(model.requests))
     assert 0 < breaks <= 10

@@ -266,7 +266,7 @@ def test_damaged_stores_never_block_an_answer_and_are_left_alone():
         store.write_bytes(b"not a database" * 100)
     events = []
     assert approve(kernel(TOTAL)[0], "Total?", listen=events.append).value == 3
-    assert sum("damaged" in e.text for e in events if isinstance(e, Notice)) >= len(stores) == 2
+    assert sum("damaged" in e.text for e in events if isinstance(e, Notice)) >= len(stores) == 3
     assert all(store.read_bytes() == b"not a database" * 100 for store in stores)
 
 

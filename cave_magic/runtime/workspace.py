@@ -1,20 +1,22 @@
 """A namespace under the agent's care: what is in it, and judged, undoable steps on it."""
 
+import os
 import re
 import uuid
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, cast
 
+from cave_magic import calls
 from cave_magic.messages import Privacy
 from cave_magic.privacy import Redactor
-from cave_magic.runtime import policy
+from cave_magic.runtime import injection, policy
 from cave_magic.runtime.describe import Labels, literals_in
 from cave_magic.runtime.executor import Executor, Program
-from cave_magic.runtime.interrupts import held
+from cave_magic.runtime.interrupts import Hold, held
 from cave_magic.runtime.transactions import Ledger
 from cave_magic.settings import Cave
-from cave_magic.steps import Effects, Outcome, Step
+from cave_magic.steps import Effects, Failure, Outcome, Step
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
@@ -29,12 +31,15 @@ class Workspace:
         self.namespace = namespace
         self.shell = shell
         self.settings = settings
+        self.project = os.path.realpath(shell.starting_dir if shell else ".")
         self.executor = Executor(namespace, shell)
         self.ledger = Ledger(namespace, budget=lambda: settings.undo_memory, ignore=self._is_hidden)
         self.labels = Labels()
         self.redactor = Redactor(namespace)
         self.notes: dict[str, str] = {}
         """What the user said about injected variables."""
+        self.injected: dict[str, injection.Injected] = {}
+        """By the path of each skill's injection that has run."""
 
     def variables(
         self, scope: Collection[str] | None = None, *, private: bool = False
@@ -68,6 +73,27 @@ class Workspace:
             with self.labels.watching(self.namespace, plain, ()):
                 self.bind(made)
 
+    def holds_injection(self, code: str) -> bool:
+        done = self.injected.get(injection.path_in(code) or "")
+        return bool(done and done.code == code and done.bound.keys() <= self.namespace.keys())
+
+    def take_in(self, path: str, code: str, exports: list[injection.Export]) -> None:
+        """Of what exists, only this injection's own earlier functions and classes are replaced."""
+        earlier = self.injected[path].bound if path in self.injected else {}
+        bound, passed_over = {}, []
+        for export in exports:
+            name, held_now = export.name, self.namespace.get(export.name)
+            own = name in earlier and earlier[name] is held_now
+            if name in self.namespace and not own:
+                passed_over.append(name)
+                continue
+            if name not in self.namespace or callable(held_now):
+                self.namespace[name] = export.value
+            bound[name] = self.namespace[name]
+            if export.description:
+                self.notes[name] = export.description
+        self.injected[path] = injection.Injected(code, bound, tuple(passed_over))
+
     def has_no_secret(self, text: str) -> bool:
         self.redactor.refresh()
         return self.redactor.redact(text) == text
@@ -95,14 +121,18 @@ class ScopedRuntime:
 
     def judge(self, code: str, *, number: int, final: bool) -> Step:
         workspace = self.workspace
-        program = workspace.executor.compile(code, final=final)
+        injects = injection.path_in(code) is not None
+        executor = Executor({}, None) if injects else workspace.executor
+        program = executor.compile(code, final=final)
         effects, verdict = policy.judge(
             program.source,
             program.tree,
-            workspace.namespace,
+            {} if injects else workspace.namespace,
             rules=cast("list[policy.Rule]", workspace.settings.rules),
             scope=self.scope,
         )
+        if injects:
+            effects = injection.as_seen_outside(effects, program.tree, workspace.namespace)
         irreversible = effects.irreversible + workspace.ledger.limits(effects)
         step = Step(
             uuid.uuid4().hex,
@@ -121,13 +151,16 @@ class ScopedRuntime:
         names = effects.reads | effects.creates | effects.overwrites | effects.mutates
         # What a model wrote without having seen any value cannot be one.
         blind = self.privacy == "schema" and not step.edited
-        literals = literals_in(program.source) if blind else set()
-        may_see = workspace.has_no_secret if self.sees_images else None
+        path = injection.path_in(step.code)
+        literals = literals_in(program.source) if blind or path is not None else set()
         watching = workspace.labels.watching(workspace.namespace, names, literals)
         with held(lasting=True) as hold, watching:
             transaction = hold.allow(lambda: workspace.ledger.begin(effects))
             try:
-                outcome = workspace.executor.run(program, hold, timeout=timeout, may_see=may_see)
+                if path is None:
+                    outcome = self._run(program, effects, hold, timeout)
+                else:
+                    outcome = self._inject(path, program, hold, timeout)
             except BaseException:
                 transaction.rollback()
                 raise
@@ -141,3 +174,31 @@ class ScopedRuntime:
                 self.scope |= effects.overwrites
                 self.scope |= {change.name for change in changes if change.kind == "created"}
             return replace(outcome, changes=changes)
+
+    def _run(
+        self, program: Program, effects: Effects, hold: Hold, timeout: float | None
+    ) -> Outcome:
+        """What it imports from cave_magic lasts for the step alone."""
+        workspace, namespace = self.workspace, self.workspace.namespace
+        before = {name: namespace[name] for name in effects.overwrites if name in namespace}
+        may_see = workspace.has_no_secret if self.sees_images else None
+        outcome = workspace.executor.run(program, hold, timeout=timeout, may_see=may_see)
+        for name in effects.creates | effects.overwrites:
+            if calls.is_ours(namespace.get(name)):
+                if name in before:
+                    namespace[name] = before[name]
+                else:
+                    del namespace[name]
+        return outcome
+
+    def _inject(self, path: str, program: Program, hold: Hold, timeout: float | None) -> Outcome:
+        file = os.path.join(self.workspace.project, os.path.expanduser(path))
+        with injection.own_module(file) as module:
+            outcome = Executor(module, None).run(program, hold, timeout=timeout, may_see=None)
+        if outcome.status == "ok":
+            try:
+                self.workspace.take_in(path, program.source, injection.exports(module))
+            except ValueError as error:
+                failure = Failure("ValueError", str(error), library_kind="ValueError")
+                outcome = replace(outcome, status="failed", failure=failure)
+        return replace(outcome, value=None)

@@ -8,6 +8,7 @@ from typing import Literal
 from cave_magic.errors import UsageError
 from cave_magic.events import Event, Result, StepDecided, StepFinished, StepProposed
 from cave_magic.protocols import Person, Runtime
+from cave_magic.semantic import prompt
 from cave_magic.steps import Decision, Step, Verdict
 
 Approve = Literal["ask", "safe", "all"] | Callable[[Step], bool | Decision]
@@ -89,7 +90,7 @@ class Gate:
         if decision.action == "stop":
             ruling = Ruling(step, INTERRUPTED)
         elif decision.reason.strip():
-            ruling = Ruling(step, refusal=f"The user rejected this step: {decision.reason}")
+            ruling = Ruling(step, refusal=prompt.REJECTED + decision.reason)
         else:
             ruling = Ruling(step, _REJECTED)
         return (yield from _settle(ruling, decision.reason))

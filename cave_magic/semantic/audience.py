@@ -41,9 +41,13 @@ class Audience:
             self.report(error)
 
     def report(self, error: StoreError) -> None:
-        if str(error) not in self._reported:
-            self._reported.add(str(error))
-            self._unreported.append(str(error))
+        self._unreported += self.unheard([str(error)])
+
+    def unheard(self, texts: list[str]) -> list[str]:
+        """Those that have not been said before. From now on they count as said."""
+        new = [text for text in texts if text not in self._reported]
+        self._reported.update(new)
+        return new
 
     def notices(self) -> list[Notice]:
         notices, self._unreported = list(map(Notice, self._unreported)), []

@@ -1,7 +1,7 @@
 """The runs so far, and the history that the model reads of them."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from cave_magic.errors import UsageError
@@ -17,11 +17,14 @@ class Conversation:
     runs: list[RunRecord] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     sent: Request | None = None
+    skills: list[str] = field(default_factory=list)
+    """The active ones."""
 
     @classmethod
     def resumed(cls, runs: Sequence[RunRecord], present: Collection[str]) -> "Conversation":
         """Carry on from stored runs, in a namespace that has the variables in `present`."""
         conversation = cls(runs=list(runs), usage=sum((run.usage for run in runs), Usage()))
+        conversation.skills = list(runs[-1].skills) if runs else []
         history, gone = conversation.history, dict[Clearance, set[str]]()
         for run in runs:
             if not run.turns:
@@ -47,6 +50,22 @@ class Conversation:
     def tell(self, notice: str) -> None:
         """One of our own fixed sentences, which goes out with the next question."""
         self.history.add(Turn("user", "observation", notice, HARMLESS))
+
+    def activate(self, skill: str) -> None:
+        if skill not in self.skills:
+            self.skills.append(skill)
+
+    def deactivate(self, skill: str) -> None:
+        self.skills = [name for name in self.skills if name != skill]
+        self.history.stale |= any(what == f"skill {skill}" for what, _ in self.history.shown)
+
+    def rewrite(self, change: Callable[[str], str]) -> None:
+        """Change every text of the conversation, which starts a new prefix."""
+        history = self.history
+        for turns in (history.turns, history.latest):
+            turns[:] = [replace(turn, text=change(turn.text)) for turn in turns]
+        self.runs[:] = [run.with_text(change) for run in self.runs]
+        self.sent, history.stale = None, True
 
     def find(self, run_id: str | None) -> RunRecord:
         """The run with this id, or with None the last one that has code to show for itself."""

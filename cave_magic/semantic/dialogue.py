@@ -2,13 +2,13 @@
 
 from collections.abc import Generator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 from cave_magic.errors import ContextOverflow
 from cave_magic.events import (
     Event,
-    Notice,
     Observed,
     ReasoningDelta,
     Replied,
@@ -24,21 +24,24 @@ from cave_magic.runtime.cells import changed_in_place, recent_cells
 from cave_magic.runtime.describe import brief
 from cave_magic.runtime.workspace import ScopedRuntime
 from cave_magic.semantic import prompt
+from cave_magic.semantic.compaction import compact
+from cave_magic.semantic.desk import Desk
 from cave_magic.semantic.exit import release
-from cave_magic.semantic.history import HARMLESS, Clearance, History, Turn
+from cave_magic.semantic.history import HARMLESS, Clearance, Turn
 from cave_magic.semantic.observation import observe, recount_cells
 from cave_magic.semantic.parser import Reply, ReplyParser
 from cave_magic.semantic.style import Style
+from cave_magic.semantic.summary import Summarist
 from cave_magic.steps import Step
 
 _DESCRIPTION_TOKENS = 2_000
 _OBSERVATION_TOKENS = 1_000
 _CELL_TOKENS = 150
-_REPLY_TOKENS = 8_000
 _IMAGES_PER_STEP = 4
 # Hanging up loses the usage figures and the connection, so a few closing words are waited for.
 _RUN_ON_CHARACTERS = 600
 _OVERFLOW_TRIES = 3
+_SQUEEZES = 1, 2, 4
 
 
 @dataclass(frozen=True)
@@ -49,43 +52,67 @@ class Heard:
 
 class Dialogue:
     def __init__(
-        self, history: History, model: Model, traits: Traits, runtime: ScopedRuntime, style: Style
+        self,
+        model: Model,
+        traits: Traits,
+        runtime: ScopedRuntime,
+        style: Style,
+        desk: Desk,
+        summarist: Summarist,
     ) -> None:
-        self.usage = Usage()
-        self._history = history
+        self._usage = Usage()
+        self._history = desk.conversation.history
         self._model = model
         self._runtime = runtime
         self._workspace = runtime.workspace
         self._style = style
-        self._window = traits.context_window
+        self._desk = desk
+        self._summarist = summarist
+        self._window = traits.context_window or desk.plan.settings.context_window
         self._takes_grammar = traits.takes_grammar
-        self._clearance = HARMLESS
-        self._question = ""
-        self._wants_object = False
+        self._clearance = desk.plan.clearance
+        self._question = desk.plan.question
+        self._squeeze = 1
+        """Divides every budget, where the context would otherwise fill the window."""
 
-    def open(self, question: str, clearance: Clearance, *, wants_object: bool) -> None:
-        self._question, self._clearance, self._wants_object = question, clearance, wants_object
+    @property
+    def usage(self) -> Usage:
+        return self._usage + self._summarist.usage
+
+    def open(self) -> None:
         history = self._history
         reader = self._model.name, self._model.destination, self._style.system
-        if reader != history.reader or not history.allowed(clearance):
+        if reader != history.reader:
+            history.reader, history.window, history.scale = reader, None, 1.0
+            history.stale = True
+        if history.stale or self._desk.is_outdated() or not history.allowed(self._clearance):
             self._start_prefix()
-            history.reader = reader
-        self._style.begin(question, history.last_exchange())
+        self._window = min(filter(None, (self._window, history.window)), default=None)
+        self._style.begin(self._question, history.last_exchange())
         history.turns += self._context(self._new_cells())
-        history.add(Turn("user", "question", question, clearance))
+        history.add(Turn("user", "question", self._question, self._clearance))
 
     def ask(self) -> Generator[Event, None, Heard]:
-        if self._history.touched:
-            self._history.turns += self._turns(self._describe())
+        history = self._history
+        if history.touched:
+            history.turns += self._turns(self._describe(), self._notes())
+        if history.turns[-1].kind != "question":
+            history.turns += self._turns(*self._desk.standing(self._share))
+        for text in self._desk.requested(self._share):
+            history.add(Turn("user", "observation", text, self._clearance))
+        overflowed = False
         for tries_left in reversed(range(_OVERFLOW_TRIES)):
             yield from self._fit()
+            yield from self._desk.notices()
             try:
-                return (yield from self._hear(self._request()))
+                heard = yield from self._hear(self._request())
             except ContextOverflow as overflow:
                 if not tries_left:
                     raise
-                size = self._history.tokens
-                self._window = min(overflow.window or size, size)
+                self._window, overflowed = min(overflow.window or history.size, history.size), True
+            else:
+                history.window = self._window if overflowed else history.window
+                return heard
         raise AssertionError("the last try returns or raises")
 
     def amend(self, code: str) -> None:
@@ -112,7 +139,7 @@ class Dialogue:
         history.instructions = instructions
 
     def _share(self, most: int, parts: int) -> int:
-        return min(most, self._window // parts) if self._window else most
+        return min(most, self._window // parts // self._squeeze) if self._window else most
 
     def _turns(self, *texts: str) -> list[Turn]:
         return [Turn("user", "context", text, self._clearance) for text in texts if text]
@@ -120,13 +147,14 @@ class Dialogue:
     def _context(self, cells: str = "") -> list[Turn]:
         """All that goes before the question."""
         history, instructions = self._history, self._workspace.settings.instructions
-        turns = self._turns(self._describe(), self._notes())
+        turns = self._turns(*self._desk.standing(self._share), self._describe(), self._notes())
         if instructions != history.instructions:
             history.instructions = instructions
             turns.append(Turn("user", "context", prompt.standing(instructions), HARMLESS))
         for asked, answered in self._style.examples():
             turns += [*self._turns(asked), Turn("assistant", "context", answered, self._clearance)]
-        return turns + self._turns(cells, self._style.reminder(wants_object=self._wants_object))
+        reminder = self._style.reminder(wants_object=self._desk.plan.into is not None)
+        return turns + self._turns(*self._desk.remembered(self._share), cells, reminder)
 
     def _describe(self) -> str:
         history, variables = self._history, self._runtime.variables()
@@ -166,39 +194,49 @@ class Dialogue:
         # Source holds literals and other variables' names, so any restriction keeps it back.
         if self._clearance != Clearance():
             return ""
+        cells = [replace(c, source=self._desk.memories.without_forgotten(c.source)) for c in cells]
         return recount_cells(cells, self._workspace, self._share(_CELL_TOKENS, 40))
 
     def _fit(self) -> Generator[Event, None, None]:
-        """Make room in one large step, so that the cache holds until the next."""
-        history, window = self._history, self._window
-        if not window or history.tokens <= (room := window - self._share(_REPLY_TOKENS, 8)):
+        history, window, desk = self._history, self._window, self._desk
+        if not window or history.size <= (room := window - min(prompt.REPLY_TOKENS, window // 8)):
             return
-        earlier = sum(turn.kind == "question" for turn in history.turns)
-        self._start_prefix()
-        history.forget_oldest(keep_tokens=window // 3)
-        asked = [index for index, turn in enumerate(history.turns) if turn.kind == "question"]
-        history.turns[asked[-1] : asked[-1]] = self._context()
-        if history.tokens > room:
-            size = history.tokens
-            del history.turns[asked[-1] :]
+        room = int(room / history.scale)
+        needed = estimate_tokens(history.system) + history.turns[history.last_question()].tokens
+        # A question that can never fit must not cost the conversation its past.
+        if needed <= room:
+            self._renew_context(room - needed)
+            file = partial(desk.store, desk.memories.file_runs, history.id)
+            yield from compact(history, room, self._summarist, file)
+            needed = history.tokens
+        if needed > room:
+            del history.turns[history.last_question() :]
             history.awaiting_reply, history.latest = False, []
             history.start_prefix(self._clearance)
             raise ContextOverflow(
-                f"The question needs about {size:,} tokens, and {self._model.name} has a window "
+                f"The question needs about {needed:,} tokens, and {self._model.name} has a window "
                 f"of {window:,}. Shorten it, or use a model with a larger window.",
                 window,
             )
-        if len(asked) < earlier:
-            yield Notice("The model's window is full, so it forgets the oldest questions.")
+
+    def _renew_context(self, room: int) -> None:
+        """Start a new prefix, with the variables, skills and memories as they are now."""
+        for self._squeeze in _SQUEEZES:
+            self._start_prefix()
+            context = self._context()
+            if sum(turn.tokens for turn in context) <= room * 2 // 3:
+                break
+        asked = self._history.last_question()
+        self._history.turns[asked:asked] = context
 
     def _request(self) -> Request:
-        left = self._window - self._history.tokens if self._window else None
+        left = self._window - self._history.size if self._window else None
         return release(
             self._history,
             self._clearance,
             self._workspace.redactor,
             grammar=self._style.grammar() if self._takes_grammar else None,
-            max_tokens=left if left and left < _REPLY_TOKENS else None,
+            max_tokens=left if left and left < prompt.REPLY_TOKENS else None,
         )
 
     def _hear(self, request: Request) -> Generator[Event, None, Heard]:
@@ -225,7 +263,9 @@ class Dialogue:
             cost = 0.0 if self._model.destination == THIS_MACHINE else None
             guess = Usage(1, self._history.tokens, 0, estimate_tokens(reasoning + written), cost)
             ended = StreamEnded("complete", guess)
-        self.usage += ended.usage
+        else:
+            self._history.count(ended.usage.input_tokens)
+        self._usage += ended.usage
         reply = parser.finish()
         self._history.add_reply(reply.text, self._clearance)
         yield Replied(reply.text, (reasoning + reply.reasoning).strip(), reply.prose, ended.usage)

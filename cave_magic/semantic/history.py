@@ -1,7 +1,7 @@
 """The conversation so far. It only grows, until something forces a new prefix."""
 
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -11,6 +11,8 @@ from cave_magic.runtime.describe import Told
 
 _TOKENS_PER_TURN = 5
 _TOKENS_PER_IMAGE = 1_000
+# No tokenizer is further than this from the estimate. Some servers leave out what they had cached.
+_PLAUSIBLE = 4
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,16 @@ class Clearance:
     @classmethod
     def of(cls, privacy: Privacy, scope: Collection[str] | None) -> "Clearance":
         return cls(privacy, None if scope is None else frozenset(scope))
+
+    @classmethod
+    def covering(cls, parts: Iterable["Clearance"]) -> "Clearance":
+        """The least that covers them all."""
+        parts = set(parts)
+        scopes = [part.scope for part in parts if part.scope is not None]
+        return cls(
+            "values" if any(part.privacy == "values" for part in parts) else "schema",
+            frozenset[str]().union(*scopes) if len(scopes) == len(parts) else None,
+        )
 
     def covers(self, other: "Clearance") -> bool:
         if self.privacy == "schema" and other.privacy == "values":
@@ -37,12 +49,17 @@ HARMLESS = Clearance("schema", frozenset())
 @dataclass(frozen=True)
 class Turn:
     role: Literal["user", "assistant"]
-    kind: Literal["context", "question", "reply", "observation"]
-    """Context can be written again from the namespace; the others cannot."""
+    kind: Literal["context", "question", "reply", "observation", "summary", "instruction"]
+    """Context can be written again from the namespace; the others cannot.
+
+    Compaction leaves a summary and instructions, in place of the oldest questions.
+    """
     text: str
     clearance: Clearance
     """What the run that wrote it was allowed to know."""
     images: tuple[Image, ...] = ()
+    filed: bool = False
+    """Of a question: compaction has put its run into memory."""
 
     @cached_property
     def tokens(self) -> int:
@@ -71,14 +88,39 @@ class History:
     told: dict[str, Told] = field(default_factory=dict)
     """What the model knows of each variable."""
     noted: dict[str, str] = field(default_factory=dict)
+    shown: set[tuple[str, str]] = field(default_factory=set)
+    """The skills and memories in this prefix, each with its content."""
+    stale: bool = False
+    """The prefix holds something that has been withdrawn."""
     touched: set[str] = field(default_factory=set)
     """Variables that may have changed in place since it was last told."""
     last_cell: int = 0
     awaiting_reply: bool = False
+    window: int | None = None
+    """The reader's, if an overflow has shown it."""
+    scale: float = 1.0
+    """By how much the reader's own count has exceeded the estimate."""
+    counted: tuple[int, int] = 0, 0
+    """The last request of this prefix, as its reader counted it and as estimated."""
 
     @property
     def tokens(self) -> int:
         return estimate_tokens(self.system) + sum(turn.tokens for turn in self.turns)
+
+    @property
+    def size(self) -> int:
+        """By the reader's own count as far as that goes, and by estimate from there."""
+        real, estimate = self.counted
+        return real + round((self.tokens - estimate) * self.scale)
+
+    def count(self, real: int) -> None:
+        """Take note of the input tokens that a model reports for the turns as they are."""
+        estimate = self.tokens
+        if max(estimate / _PLAUSIBLE, self.counted[0]) < real < estimate * _PLAUSIBLE:
+            self.counted, self.scale = (real, estimate), max(real / estimate, 1.0)
+
+    def last_question(self) -> int:
+        return max(place for place, turn in enumerate(self.turns) if turn.kind == "question")
 
     def begin_run(self) -> None:
         self.add()
@@ -115,17 +157,7 @@ class History:
             for turn in self.turns
             if turn.kind != "context" and clearance.covers(turn.clearance)
         ]
-        self.told, self.noted = {}, {}
-        self._begin_at_a_question()
-
-    def forget_oldest(self, keep_tokens: int) -> None:
-        """Drop whole earlier runs, then this run's earlier attempts, but never its question."""
-        while self.tokens > keep_tokens and sum(t.kind == "question" for t in self.turns) > 1:
-            del self.turns[0]
-            self._begin_at_a_question()
-        while self.tokens > keep_tokens and len(self.turns) > 3:
-            del self.turns[1:3]
-
-    def _begin_at_a_question(self) -> None:
-        while self.turns and self.turns[0].kind != "question":
+        self.told, self.noted, self.shown = {}, {}, set()
+        self.stale, self.counted = False, (0, 0)
+        while self.turns and self.turns[0].kind in ("reply", "observation"):
             del self.turns[0]

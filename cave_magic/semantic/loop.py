@@ -4,9 +4,9 @@ from collections.abc import Generator
 from dataclasses import dataclass, replace
 
 from cave_magic.events import Event, Notice, Result, StepWithheld
-from cave_magic.protocols import Runtime
 from cave_magic.semantic import prompt
 from cave_magic.semantic.approval import Gate
+from cave_magic.semantic.attendant import Attendant
 from cave_magic.semantic.dialogue import Dialogue
 from cave_magic.semantic.parser import Reply
 from cave_magic.semantic.style import Style
@@ -23,13 +23,11 @@ _EMPTY_REPLIES = 3
 @dataclass
 class Loop:
     dialogue: Dialogue
-    runtime: Runtime
+    runtime: Attendant
     gate: Gate
     style: Style
     max_steps: int
     max_tokens: int
-    steps: int = 0
-    """How many have been proposed in this run."""
 
     def run(self) -> Generator[Event, None, Result]:
         empty = 0
@@ -40,6 +38,8 @@ class Loop:
                 return Result(
                     "budget", message=f"{limit} Ask it to go on, or raise Cave.max_tokens."
                 )
+            if ending := (yield from self.runtime.equip(self.gate)):
+                return ending
             heard = yield from self.dialogue.ask()
             reply = heard.reply
             if heard.ending == "refusal":
@@ -65,14 +65,14 @@ class Loop:
         if draft.code != reply.code:
             self.dialogue.amend(draft.code)
         try:
-            step = self.runtime.judge(draft.code, number=self.steps + 1, final=draft.final)
+            number = len(self.runtime.steps) + 1
+            step = self.runtime.judge(draft.code, number=number, final=draft.final)
         except SyntaxError as error:
             draft = replace(draft, objection=f"SyntaxError at line {error.lineno}: {error.msg}")
         if draft.objection:
             yield StepWithheld(draft.code, draft.objection)
             yield self.dialogue.tell(draft.objection)
             return None
-        self.steps += 1
         if draft.notice:
             yield Notice(draft.notice)
         ruling = yield from self.gate.put_through(step)
@@ -84,4 +84,4 @@ class Loop:
         doubt = self.style.doubt(step := ruling.step, may_retry=may_retry)
         yield self.dialogue.report(step, doubt)
         done = step.final and step.outcome and step.outcome.status == "ok"
-        return Result("answered") if done and not doubt else None
+        return Result("answered") if done and not (doubt or self.runtime.has_reading) else None

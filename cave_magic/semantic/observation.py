@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from cave_magic.errors import UsageError
-from cave_magic.messages import Privacy
+from cave_magic.messages import Privacy, estimate_tokens
 from cave_magic.runtime import figures
 from cave_magic.runtime.cells import Cell, recent_cells
 from cave_magic.runtime.describe import preview
@@ -22,6 +22,15 @@ def shorten(text: str, characters: int) -> str:
         return text
     head, tail = characters * 2 // 3, characters // 3
     return f"{text[:head]}\n[…]\n{text[-tail:]}"
+
+
+def opening(text: str, tokens: int) -> str:
+    """As much of its start as fits, in whole lines where that loses little."""
+    part = text[: max(tokens, 0) * 8]
+    while part and (cost := estimate_tokens(part)) > tokens:
+        part = part[: min(len(part) * tokens // cost, len(part) - 1)]
+    end = part.rfind("\n")
+    return part[:end] if part != text and end > len(part) * 3 // 4 else part
 
 
 def observe(

@@ -4,7 +4,7 @@ import keyword
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any, TypedDict, cast
+from typing import Any, Literal, TypedDict, cast
 
 from traitlets import TraitError
 
@@ -16,7 +16,11 @@ from cave_magic.runtime.workspace import Workspace
 from cave_magic.semantic.approval import Approve
 from cave_magic.semantic.history import Clearance
 from cave_magic.settings import Cave
+from cave_magic.skills import Stock, catalogue
 from cave_magic.transcript import CellAddress
+
+Task = Literal["answer", "activate", "play"]
+"""An activation asks no model. A playback gets no skill or memory: its replies are on record."""
 
 _MENTION = re.compile(
     r"""```.*?``` | `[^`\n]*`                 # quoted as code
@@ -55,6 +59,10 @@ class Plan:
     fresh: bool
     person: Person | None
     listen: Callable[[Event], None] | None
+    stock: Stock
+    skills: tuple[str, ...]
+    """Those that the user has just named."""
+    task: Task
 
     @property
     def clearance(self) -> Clearance:
@@ -65,7 +73,9 @@ def privacy_of(settings: Cave) -> Privacy:
     return cast("Privacy", settings.privacy)
 
 
-def make_plan(question: str, options: Options, workspace: Workspace) -> Plan:
+def make_plan(
+    question: str, options: Options, workspace: Workspace, stock: Stock, task: Task
+) -> Plan:
     if not isinstance(question, str) or not question.strip():
         raise UsageError("There is no question. Write one on the line below `%%cave`.")
     given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
@@ -77,12 +87,33 @@ def make_plan(question: str, options: Options, workspace: Workspace) -> Plan:
     if only is not None:
         only = (only,) if isinstance(only, str) else tuple(sorted(only))
         require(workspace, only)
-    mentioned = [name for name in _MENTION.findall(question) if name]
+    named = catalogue.named(question, stock.skills | stock.untrusted, workspace.namespace)
+    rest = question
+    for name in named:
+        if name not in workspace.namespace:
+            rest, pointed = re.subn(catalogue.pointer(name), "", rest, flags=re.IGNORECASE)
+            if pointed:
+                stock.get(name)  # It says why an untrusted one cannot be used.
+    mentioned = [name for name in _MENTION.findall(rest) if name]
     require(workspace, mentioned, prefix="@")
     if only is not None and (outside := set(mentioned) - set(only)):
         raise UsageError(f"@{min(outside)} is not among the variables of --with.")
     into = None if into is None else checked_name(into)
-    return Plan(question, settings, given, into, only, cell, bool(fresh), person, listen)
+    skills = tuple(name for name in named if name in stock.skills)
+    return Plan(
+        question,
+        settings,
+        given,
+        into,
+        only,
+        cell,
+        bool(fresh),
+        person,
+        listen,
+        stock,
+        skills,
+        task,
+    )
 
 
 def configure(settings: Cave, values: dict[str, Any]) -> None:

@@ -69,7 +69,7 @@ class Recorder:
         text = ending.text or self.values.get(steps[-1].number) or outcome.output.strip()
         return replace(result, value=outcome.value, text=text)
 
-    def record(self, ending: Result, turns: Sequence[Turn]) -> RunRecord:
+    def record(self, ending: Result, turns: Sequence[Turn], skills: Sequence[str]) -> RunRecord:
         plan, redact = self._plan, self._workspace.redactor.redact
         steps = tuple(map(self._step_record, self.steps.values()))
         used = {name for step in steps for name in step.reads + step.writes} | {plan.into}
@@ -91,6 +91,7 @@ class Recorder:
             usage=self._usage,
             seconds=time.perf_counter() - self._clock,
             replayed=self._replayed,
+            skills=tuple(skills),
         )
 
     def _text(self, value: object) -> str:

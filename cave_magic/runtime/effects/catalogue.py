@@ -50,7 +50,8 @@ _HARMLESS = words(
     pandas.io.json._normalize.json_normalize sklearn.datasets.load_iris sklearn.datasets.load_wine
     sklearn.datasets.load_digits sklearn.datasets.load_diabetes
     sklearn.datasets.load_breast_cancer sklearn.datasets.load_linnerud json.load json.dump
-    matplotlib.font_manager matplotlib.font_manager.FontProperties"""
+    matplotlib.font_manager matplotlib.font_manager.FontProperties cave_magic cave_magic.calls
+    cave_magic.recall cave_magic.activate_skill cave_magic.skill_file"""
 )
 _PUBLIC_MODULES = {
     "posix": "os",
@@ -66,6 +67,7 @@ _PUBLIC_NAMES = {
     "IPython.core.display_functions": "IPython.display",
     "IPython.core.display": "IPython.display",
     "sklearn.datasets._base": "sklearn.datasets",
+    "cave_magic.calls": "cave_magic",
 }
 
 # The longest prefix of a dotted name decides.
@@ -93,7 +95,8 @@ _OUTSIDE = _table(
     matplotlib.texmanager matplotlib.testing matplotlib.sphinxext""",
     install="pip ensurepip venv setuptools micropip piplite",
     database="""sqlite3 duckdb sqlalchemy psycopg psycopg2 pymysql pyodbc pymongo redis snowflake
-    adbc_driver_manager ibis pyspark polars.sql polars.SQLContext""",
+    adbc_driver_manager ibis pyspark polars.sql polars.SQLContext cave_magic.remember
+    cave_magic.relate cave_magic.forget""",
     dynamic="""builtins.eval builtins.exec builtins.compile builtins.__import__ builtins.globals
     builtins.locals builtins.vars builtins.breakpoint builtins.help builtins.get_ipython __main__
     importlib runpy code codeop pdb timeit cProfile pydoc pkgutil inspect gc ctypes cffi numexpr

@@ -10,6 +10,7 @@ from pathlib import Path
 from cave_magic.events import Result
 from cave_magic.privacy import REDACTED
 from cave_magic.runtime.workspace import Workspace
+from cave_magic.semantic.memories import writes_memory
 from cave_magic.semantic.plan import Plan
 from cave_magic.semantic.replay import evidence
 from cave_magic.semantic.replay.evidence import Evidence
@@ -225,6 +226,8 @@ class Records:
         written = [run.question, run.prose, *(step.code for step in run.steps)]
         if not steps or unverifiable or gave_up or any(REDACTED in text for text in written):
             return entry
+        if any(map(writes_memory, steps)):
+            return entry  # It would be a copy that `forget` does not reach.
         inputs = proof.inputs(steps)
         codes = [step.code for step in steps]
 
