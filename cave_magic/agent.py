@@ -61,7 +61,7 @@ class Agent(Knowledge):
         settings: Cave | None = None,
         **overrides: Any,
     ) -> None:
-        self.settings = settings = settings or Cave()
+        self.settings = self._latest_settings = settings = settings or Cave()
         configure(settings, overrides)
         self.namespace = shell.user_ns if shell else {} if namespace is None else namespace
         if not isinstance(self.namespace, dict):
@@ -247,14 +247,24 @@ class Agent(Knowledge):
         return self._workspace.ledger.timeline()
 
     @property
-    def context(self) -> tuple[int, int | None]:
-        """The tokens of history that the next request carries, and the model's window if known."""
-        history = self._parts.conversation.history
-        return history.size, history.window
+    def context_tokens(self) -> int:
+        """How much history the next request carries."""
+        return self._parts.conversation.history.size
 
     @property
     def model(self) -> Model:
         return self._parts.models.get(self.settings)
+
+    def context_window(self) -> int | None:
+        """Of the latest run's model, if it is known. This starts a model that has not replied."""
+        settings = self._latest_settings
+        preparing = self._parts.models.get(settings).prepare()
+        try:
+            while True:
+                next(preparing)
+        except StopIteration as ready:
+            stated = ready.value.context_window or settings.context_window
+        return min(filter(None, (stated, self._parts.conversation.history.window)), default=None)
 
     def diagnose(self) -> tuple[bool, str]:
         """Whether the model is usable, and if not, the remedy."""
@@ -301,7 +311,9 @@ class Agent(Knowledge):
     def _plan(self, question: str, options: Options, task: Task) -> Plan:
         options["person"] = options.get("person") or available_person()
         self._workspace.redactor.refresh()
-        return make_plan(question, options, self._workspace, self._parts.shelf.look(), task)
+        plan = make_plan(question, options, self._workspace, self._parts.shelf.look(), task)
+        self._latest_settings = plan.settings
+        return plan
 
     def _revert(self, *, undo: bool) -> Reverted:
         parts, ledger = self._parts, self._workspace.ledger
