@@ -20,6 +20,12 @@ def cell_id() -> str | None:
     return found if isinstance(found, str) else None
 
 
+def wishes() -> dict[str, Any]:
+    """What a button of the JupyterLab extension has added to the request."""
+    found = request().get("metadata", {}).get("cave")
+    return found if isinstance(found, dict) else {}
+
+
 def address() -> CellAddress:
     path = os.environ.get("JPY_SESSION_NAME", "")
     usable = running_kernel() and os.path.isabs(path) and (cell_id() or not _inherited(path))

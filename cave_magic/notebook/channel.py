@@ -7,16 +7,17 @@ This rests on ipykernel's internals: all use of them is here, and they are detec
 
 import hmac
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 Receiver = Callable[[dict[str, Any]], None]
 Close = Callable[[], None]
+Open = Callable[[Mapping[str, Receiver]], Close]
 _Take = Callable[[list[Any]], bool]
 
 
-def channel_for(kernel: Any) -> Callable[[str, Receiver], Close] | None:
-    """A function that gives a widget's custom messages to a receiver, on another thread."""
+def channel_for(kernel: Any) -> Open | None:
+    """A function that gives each comm's custom messages to its receiver, on another thread."""
     stream = getattr(kernel, "shell_stream", None)
     if not getattr(stream, "_recv_callback", None):
         return None
@@ -27,19 +28,20 @@ def channel_for(kernel: Any) -> Callable[[str, Receiver], Close] | None:
     else:
         return None
 
-    def open_channel(comm_id: str, receive: Receiver) -> Close:
+    def open_channel(receivers: Mapping[str, Receiver]) -> Close:
         def take(frames: list[Any]) -> bool:
-            content = _custom_message(kernel.session, frames, comm_id)
-            if content is not None:
-                receive(content)
-            return content is not None
+            message = _custom_message(kernel.session, frames)
+            if message is None or message[0] not in receivers:
+                return False
+            receivers[message[0]](message[1])
+            return True
 
         return intercept(kernel, take)
 
     return open_channel
 
 
-def _custom_message(session: Any, frames: list[Any], comm_id: str) -> dict[str, Any] | None:
+def _custom_message(session: Any, frames: list[Any]) -> tuple[str, dict[str, Any]] | None:
     # Not `session.deserialize`, after which the kernel would take the message for a replay.
     try:
         _, parts = session.feed_identities(frames, copy=False)
@@ -49,7 +51,7 @@ def _custom_message(session: Any, frames: list[Any], comm_id: str) -> dict[str, 
         if session.unpack(header)["msg_type"] != "comm_msg":
             return None
         content = session.unpack(packed)
-        return dict(content["data"]["content"]) if content["comm_id"] == comm_id else None
+        return str(content["comm_id"]), dict(content["data"]["content"])
     except (KeyError, TypeError, ValueError):
         return None
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from cave_magic.console import visible_text
 from cave_magic.errors import StoreError, UsageError, did_you_mean
-from cave_magic.notebook import cell, doctor, keeping, log, options, storing
+from cave_magic.notebook import cell, doctor, fixing, keeping, knowing, log, options, storing
 from cave_magic.notebook.options import Option
 from cave_magic.notebook.running import shown
-from cave_magic.notebook.wording import columns, cost, counted, moment, tokens
+from cave_magic.notebook.wording import columns, cost, counted, moment, request, tokens
 
 if TYPE_CHECKING:
     from cave_magic.notebook.extension import Extension
@@ -24,6 +24,8 @@ def ask(extension: "Extension", line: str, body: str) -> None:
         raise UsageError("The cell is empty. Write a question on the lines below %%cave.")
     if start in COMMANDS and not body.strip():
         raise UsageError(f"A command takes a single %. Did you mean %cave {start}?")
+    if cell.wishes().get("fresh"):
+        arguments["fresh"] = True
     with shown(extension) as show:
         # Not where other code calls the magic: that code would be lost.
         show.view.can_keep = cell.source().startswith("%%cave")
@@ -70,23 +72,7 @@ def _variables(extension: "Extension", _: str) -> str:
 
 
 def _sent(extension: "Extension", _: str) -> str:
-    if (request := extension.agent.sent) is None:
-        return "Nothing has been sent."
-    parts = [f"──── system ────\n{request.system}"]
-    for message in request.messages:
-        parts.append(f"──── {message.role} ────\n{message.text}")
-        parts += [f"──── image: {image.media_type} ────" for image in message.images]
-    return "\n\n".join(parts)
-
-
-def _fix(extension: "Extension", line: str) -> None:
-    arguments, hint = options.parse(line)
-    question = extension.agent.fix_question(arguments.get("privacy"))
-    with shown(extension) as show:
-        result = show.run(partial(show.agent.run, f"{question}\n{hint}".strip(), **arguments))
-    worked = [step.code for step in result.steps if step.outcome and step.outcome.status == "ok"]
-    if worked:
-        extension.shell.set_next_input("\n\n".join(code.strip("\n") for code in worked))
+    return request(extension.agent.sent)
 
 
 def _undo(extension: "Extension", _: str) -> str:
@@ -144,7 +130,9 @@ _STATE = Command(_state, "Show the model, where data goes, the mode, tokens and 
 COMMANDS = {
     "vars": Command(_variables, "Show the variables as the model sees them"),
     "sent": Command(_sent, "Show exactly what the model last received"),
-    "fix": Command(_fix, "Repair the cell that just failed", "[options] [hint]", options.OPTIONS),
+    "fix": Command(
+        fixing.fix, "Repair the cell that just failed", "[options] [hint]", options.OPTIONS
+    ),
     "keep": Command(keeping.keep_last, "Turn the last answer into a cell of ordinary code"),
     "undo": Command(_undo, "Take back the last run's changes"),
     "redo": Command(_redo, "Restore what undo took back"),
@@ -160,6 +148,16 @@ COMMANDS = {
         storing.load, "Go back to a checkpoint, or list them", "[NAME]", storing.LOAD_OPTIONS
     ),
     "log": Command(log.log, "List or search past runs, or show one", "[WORDS|ID]", log.OPTIONS),
+    "remember": Command(
+        knowing.remember, "Keep something for later questions", "TEXT", knowing.REMEMBER_OPTIONS
+    ),
+    "recall": Command(
+        knowing.recall, "Search memory, or list it", "[WORDS]", knowing.RECALL_OPTIONS
+    ),
+    "forget": Command(knowing.forget, "Erase an entry of memory, and its copies", "NAME|ID"),
+    "skills": Command(
+        knowing.skills, "List skills, or activate, deactivate, check or trust", "[ACTION] [NAME]"
+    ),
     "doctor": Command(_doctor, "Check the model, the panel and the kernel"),
     "help": Command(_help, "Show this list"),
 }

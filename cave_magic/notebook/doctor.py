@@ -24,7 +24,7 @@ def _widget(extension: "Extension") -> Finding:
         return True, "A terminal needs none: steps are approved at a prompt."
     if not _kernel()[0]:
         return False, "The panel needs a kernel that it can reach: see the next line."
-    view = NotebookView(extension.shell, stop=lambda: None)
+    view = NotebookView(extension)
     try:
         answered = view.probe()
     finally:

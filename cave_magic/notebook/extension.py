@@ -11,6 +11,8 @@ from cave_magic.settings import Cave
 
 if TYPE_CHECKING:
     from cave_magic.agent import Agent
+    from cave_magic.notebook.bridge import Bridge
+    from cave_magic.notebook.overview import Overview
 
 _MAGIC_LINE = re.compile(r"\s*(%%?)cave(?:\s+(.*?))?\s*", re.DOTALL)
 
@@ -23,21 +25,37 @@ class Extension:
         self.settings = Cave(parent=shell)
         self.kept: set[str] = set()
         """The ids of the runs that have been turned into ordinary cells."""
+        self.bridge: Bridge | None = None
+        """Only in a kernel."""
         self._agent: Agent | None = None
+        self._overview: Overview | None = None
 
     @property
     def agent(self) -> "Agent":
         if self._agent is None:
             from cave_magic.agent import Agent
+            from cave_magic.notebook.overview import Overview
 
             self._agent = Agent(shell=self.shell, settings=self.settings)
+            # From the first run on, since the side panel may be opened at any time.
+            self._overview = Overview(self._agent) if self.bridge else None
         return self._agent
+
+    @property
+    def overview(self) -> "Overview":
+        _ = self.agent
+        assert self._overview, "only the bridge asks"
+        return self._overview
 
     def install(self) -> None:
         self.shell.configurables.append(self.settings)  # type: ignore[arg-type]
         self.shell.register_magic_function(self.cave, "line_cell", "cave")
         self.shell.input_transformers_cleanup.insert(0, _keep_as_typed)
         self.shell.Completer.custom_matchers.append(self.complete)
+        if getattr(self.shell, "kernel", None):
+            from cave_magic.notebook.bridge import Bridge
+
+            self.bridge = Bridge(self)
 
     def remove(self) -> None:
         self.shell.configurables.remove(self.settings)  # type: ignore[arg-type]
@@ -45,6 +63,8 @@ class Extension:
         del magics.magics["line"]["cave"], magics.magics["cell"]["cave"], magics.user_magics.cave
         self.shell.input_transformers_cleanup.remove(_keep_as_typed)
         self.shell.Completer.custom_matchers.remove(self.complete)
+        if self.bridge:
+            self.bridge.close()
         if self._agent is not None:
             self._agent.close()
 

@@ -7,12 +7,11 @@ card is a live widget. When it is over, static output takes its place, and that 
 import contextvars
 import threading
 import time
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from cave_magic.console import ConsolePerson, available_person, running_kernel, visible_text
-from cave_magic.events import Event, Replied, RunStarted
+from cave_magic.events import Event, Replied, RunFinished, RunStarted
 from cave_magic.markdown import has_maths
 from cave_magic.notebook import cell, render
 from cave_magic.notebook.channel import channel_for
@@ -20,6 +19,7 @@ from cave_magic.notebook.view import Card, View, in_one_piece
 from cave_magic.steps import Decision, Step
 
 if TYPE_CHECKING:
+    from cave_magic.notebook.extension import Extension
     from cave_magic.notebook.widget import Live
 
 # A widget's first import takes about 0.3 s, which a replay of this length can afford.
@@ -28,9 +28,9 @@ _START_SECONDS = 0.15
 
 
 class NotebookView(View):
-    def __init__(self, shell: Any, stop: Callable[[], None]) -> None:
+    def __init__(self, extension: "Extension") -> None:
         super().__init__()
-        self._shell, self._stop = shell, stop
+        self._extension = extension
         kernel = running_kernel()
         # Where nobody watches there is no widget, since nbclient would save its state.
         self._channel = channel_for(kernel) if available_person() else None
@@ -40,6 +40,8 @@ class NotebookView(View):
         self._asking: dict[str, Any] | None = None
         self._shown: dict[str, Any] = {}
         self._timer: threading.Timer | None = None
+        self._settled: list[Card] = []
+        self._keepable = False
 
     def listen(self, event: Event) -> None:
         self._cancel_timer()
@@ -47,6 +49,9 @@ class NotebookView(View):
             # Only the next event tells whether this is a replay, which needs no widget.
             self.started = event
             return self._go_live_after(_START_SECONDS)
+        if isinstance(event, RunFinished):
+            answered = event.result.stop_reason == "answered"
+            self._keepable = self.can_keep and answered and event.result.computed
         super().listen(event)
         if isinstance(event, Replied) and self._live and self.card.code and has_maths(event.prose):
             # Jupyter typesets only static output, and the maths should be legible before approval.
@@ -101,7 +106,8 @@ class NotebookView(View):
         if self._live:
             self._leave_unseen_output()
         if self._display_id or self.card != Card(over=True):
-            self._publish(render.bundle(self.card))
+            self._publish(render.bundle(self.card), self._role(self.card))
+            self._settled.append(self.card)
         self._display_id = None
 
     def close(self) -> None:
@@ -125,7 +131,9 @@ class NotebookView(View):
         if self._live is None:
             from cave_magic.notebook.widget import Live
 
-            self._live = Live(self._channel, self._state, self._stop)
+            bridge, stop = self._extension.bridge, self._extension.agent.stop
+            assert bridge, "a kernel has one"
+            self._live = Live(self._channel, bridge, self._state, self._outputs, stop)
         if is_new or self._display_id is None:
             self._live.paint()
             self._publish({**self._live.bundle, "text/plain": "Working…"})
@@ -175,16 +183,39 @@ class NotebookView(View):
             self._publish({"text/plain": ""})
             self._display_id = None
 
-    def _publish(self, bundle: dict[str, Any]) -> None:
+    def _publish(self, bundle: dict[str, Any], role: str = "") -> None:
+        """`role` tells the JupyterLab extension what a finished card is."""
         update = self._display_id is not None
         self._display_id, self._shown = self._display_id or uuid4().hex, bundle
         transient = {"display_id": self._display_id}
-        self._shell.display_pub.publish(bundle, transient=transient, update=update)
+        metadata = {"cave": role} if role else {}
+        self._extension.shell.display_pub.publish(
+            bundle, metadata, transient=transient, update=update
+        )
 
     def _drop_widget(self) -> None:
         if self._live:
             self._live.close()
         self._live = self._channel = None
+
+    def _role(self, card: Card) -> str:
+        if card.step or card.proposal:
+            return "step" if card.step else "proposal"
+        return "keepable" if self._keepable else ""
+
+    def _outputs(self) -> list[dict[str, Any]]:
+        """The cards so far and what their steps printed, in a notebook's format."""
+        outputs: list[dict[str, Any]] = []
+        display = {"output_type": "display_data", "metadata": {}}
+        for card in list(self._settled):
+            metadata = {"cave": self._role(card)}
+            outputs.append({**display, "data": render.bundle(card), "metadata": metadata})
+            if card.step and card.step.outcome and (text := card.step.outcome.output):
+                outputs.append({"output_type": "stream", "name": "stdout", "text": text})
+        if display_id := self._display_id:
+            transient = {"display_id": display_id}
+            outputs.append({**display, "data": render.bundle(self.card), "transient": transient})
+        return outputs
 
     def _state(self) -> dict[str, Any]:
         """All that static/panel.js draws."""

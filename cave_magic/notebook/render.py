@@ -1,6 +1,7 @@
 """A card as HTML, for the live panel and the saved output alike, and as Markdown and text."""
 
 import re
+from difflib import SequenceMatcher
 from functools import cache
 from html import escape
 from importlib.resources import files
@@ -57,7 +58,7 @@ def html(card: Card) -> str:
         )
     if card.prose.strip():
         parts.append(_element("div", "prose", to_html(card.prose)))
-    if card.step or card.code:
+    if card.step or card.code or card.proposal:
         parts.append(_step(card))
     if card.warning:
         parts.append(_element("p", "caution", html_text(card.warning)))
@@ -75,9 +76,12 @@ def _step(card: Card) -> str:
     if step := card.step:
         title, code = wording.title(step), step.code
         state, tone = wording.state(step, over=card.over)
+    elif card.proposal:
+        title, state, tone, code = "Repaired cell", "", "quiet", card.proposal
+    listing = highlight(code) if card.before is None else _diff(card.before, code)
     parts = [
         _element("div", "head", f"<b>{title}</b> {_element('span', 'state', state)}"),
-        _element("pre", "code", f"<code>{highlight(code)}</code>"),
+        _element("pre", "code", f"<code>{listing}</code>"),
         *(_element("p", "detail", html_text(line)) for line in card.details()),
         *(
             _element("p", "caution", f"<b>{label}:</b> {html_text(detail)}")
@@ -85,6 +89,17 @@ def _step(card: Card) -> str:
         ),
     ]
     return f'<div class="cave-step cave-{tone}">{"".join(parts)}</div>'
+
+
+def _diff(before: str, code: str) -> str:
+    """Every line of the code, with those that it drops from `before` in between."""
+    old, new = before.strip("\n").split("\n"), code.strip("\n").split("\n")
+    lines = []
+    for change, i, j, k, m in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        same = change == "equal"
+        lines += [("del", line) for line in old[i:j] if not same]
+        lines += [("span" if same else "ins", line) for line in new[k:m]]
+    return "".join(_element(tag, "line", f"{highlight(line)}\n") for tag, line in lines)
 
 
 def highlight(code: str) -> str:

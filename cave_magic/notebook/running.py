@@ -67,7 +67,7 @@ def _view(extension: "Extension") -> View:
     if running_kernel():
         from cave_magic.notebook.panel import NotebookView
 
-        return NotebookView(extension.shell, stop=extension.agent.stop)
+        return NotebookView(extension)
 
     from cave_magic.notebook.terminal import TerminalView
 

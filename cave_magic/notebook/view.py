@@ -30,6 +30,10 @@ class Card:
     code: str = ""
     """While it streams. After that it is the step's."""
     step: Step | None = None
+    before: str | None = None
+    """A cell that the code is to replace, which makes it show as a diff."""
+    proposal: str = ""
+    """Code for that cell, which has already run."""
     rejection: str = ""
     warning: str = ""
     footer: list[str] = field(default_factory=list)
@@ -67,6 +71,8 @@ class View(ABC):
         self.can_keep = False
         """Whether to offer "Approve and keep"."""
         self.wants_keep = False
+        self.failed_code: str | None = None
+        """The cell that this run is to repair in place."""
 
     @abstractmethod
     def decide(self, step: Step) -> Decision: ...
@@ -135,6 +141,7 @@ class View(ABC):
                 card.forget_reply()
             case events.StepProposed(step):
                 card.step, card.code = step, ""
+                card.before = self.failed_code if step.final else None
                 return
             case events.StepDecided(step) if step.state in ("approved", "allowed"):
                 card.step, self.activity = step, "Running"

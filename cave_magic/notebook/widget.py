@@ -11,7 +11,9 @@ from typing import Any, ClassVar
 import anywidget
 import traitlets
 
-from cave_magic.notebook.channel import Close, Receiver
+from cave_magic.notebook import cell
+from cave_magic.notebook.bridge import COMM_ID, Bridge, Json, LiveRun
+from cave_magic.notebook.channel import Open
 from cave_magic.notebook.render import asset
 
 _FRAME_SECONDS = 0.06
@@ -33,11 +35,13 @@ class Live:
 
     def __init__(
         self,
-        open_channel: Callable[[str, Receiver], Close],
+        open_channel: Open,
+        bridge: Bridge,
         state: Callable[[], dict[str, Any]],
+        outputs: Callable[[], list[Json]],
         stop: Callable[[], None],
     ) -> None:
-        self._state, self._stop = state, stop
+        self._bridge, self._state, self._stop = bridge, state, stop
         self._widget = PanelWidget()
         # A message that ipywidgets handled would flush a running step's figure into another cell.
         self._widget.comm.on_msg(None)
@@ -48,7 +52,11 @@ class Live:
         self._stopper = threading.Thread(
             target=self._keep_stopping, name="cave_magic stop", daemon=True
         )
-        self._close_channel = open_channel(self._widget.model_id, self._receive)
+        header = cell.request()["header"]
+        origin = {"request": header["msg_id"], "page": header["session"], "cell": cell.cell_id()}
+        bridge.live = LiveRun(origin, self._receive, outputs)
+        receivers = {self._widget.model_id: self._receive, COMM_ID: bridge.receive}
+        self._close_channel = open_channel(receivers)
         self._painter = threading.Thread(
             target=contextvars.copy_context().run,
             args=[self._keep_painting],
@@ -67,7 +75,8 @@ class Live:
 
     def paint(self) -> None:
         with self._painting:
-            self._widget.state = self._state()
+            self._widget.state = state = self._state()
+            self._bridge.show(state)
 
     def paint_soon(self) -> None:
         self._stale.set()
@@ -96,6 +105,7 @@ class Live:
         for thread in (self._painter, self._stopper):
             if thread.is_alive():
                 thread.join()
+        self._bridge.end_run()
         self._widget.close()
         self._widget.layout.close()
 

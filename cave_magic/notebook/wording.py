@@ -4,13 +4,12 @@ import time
 from collections.abc import Iterable, Sequence
 
 from cave_magic.events import Progress, RunStarted
-from cave_magic.messages import Usage
+from cave_magic.messages import Request, Usage
 from cave_magic.steps import Step
 from cave_magic.transcript import RunRecord
 
 NOT_COMPUTED = "Not computed: no code ran for this answer, so check any figure in it."
 REPLAYED = ("Replayed with no model call", "--fresh asks again")
-_LINE = 60
 
 
 def columns(rows: Iterable[Sequence[str]], indent: str = "") -> str:
@@ -19,9 +18,9 @@ def columns(rows: Iterable[Sequence[str]], indent: str = "") -> str:
     return "\n".join(indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def one_line(text: str) -> str:
+def one_line(text: str, most: int = 60) -> str:
     line = " ".join(text.split())
-    return line if len(line) <= _LINE else f"{line[: _LINE - 1]}…"
+    return line if len(line) <= most else f"{line[: most - 1]}…"
 
 
 def counted(number: int, noun: str) -> str:
@@ -67,9 +66,22 @@ def duration(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds < 60 else f"{seconds // 60:.0f} min {int(seconds % 60)} s"
 
 
+def destination(place: str) -> str:
+    return f"data {'stays on' if place == 'this machine' else 'goes to'} {place}"
+
+
+def request(sent: Request | None) -> str:
+    if sent is None:
+        return "Nothing has been sent."
+    parts = [f"──── system ────\n{sent.system}"]
+    for message in sent.messages:
+        parts.append(f"──── {message.role} ────\n{message.text}")
+        parts += [f"──── image: {image.media_type} ────" for image in message.images]
+    return "\n\n".join(parts)
+
+
 def footer(started: RunStarted, usage: Usage) -> list[str]:
-    local = started.destination == "this machine"
-    parts = [started.model, f"data {'stays on' if local else 'goes to'} {started.destination}"]
+    parts = [started.model, destination(started.destination)]
     if started.privacy == "schema":
         parts.append("schema only")
     return [*parts, tokens(usage), cost(usage)] if usage.calls else parts

@@ -1,10 +1,10 @@
-import json
 import os
 import sys
 
 import pytest
 
-from tests.notebook.kernel import KERNEL_NAME, SETUP, Page
+from tests.notebook.kernel import SETUP, Page, install_kernels
+from tests.notebook.lab import open_site
 
 
 @pytest.fixture(scope="package")
@@ -12,17 +12,9 @@ def kernelspec(tmp_path_factory, isolated_session):
     """Kernels run on KERNEL_PYTHON, so that one set of tests covers each version of ipykernel."""
     folder = tmp_path_factory.mktemp("jupyter")
     python = os.environ.get("KERNEL_PYTHON", sys.executable)
-    spec = {
-        "argv": [python, "-m", "ipykernel_launcher", "-f", "{connection_file}"],
-        "display_name": "Python 3",
-        "language": "python",
-    }
-    (folder / "kernels" / KERNEL_NAME).mkdir(parents=True)
-    (folder / "kernels" / KERNEL_NAME / "kernel.json").write_text(json.dumps(spec))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("JUPYTER_PATH", str(folder))
-        patch.setenv("JUPYTER_CONFIG_DIR", str(folder / "config"))
-        patch.setenv("JUPYTER_RUNTIME_DIR", str(folder / "runtime"))
+        for name, value in install_kernels(folder, python).items():
+            patch.setenv(name, value)
         yield
 
 
@@ -44,3 +36,9 @@ def page(shared_page):
         shared_page.manager.interrupt_kernel()
         shared_page.until(lambda: all(cell.done for cell in unfinished))
     shared_page.cells.clear()
+
+
+@pytest.fixture(scope="package")
+def site(kernelspec, tmp_path_factory):
+    with open_site(tmp_path_factory.mktemp("site")) as site:
+        yield site

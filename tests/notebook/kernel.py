@@ -1,5 +1,6 @@
 """A real kernel, and a stand-in for the page that speaks Jupyter's protocol to it."""
 
+import json
 import queue
 import time
 import uuid
@@ -22,6 +23,23 @@ def script(*replies, **options):
 def silence(request):
     time.sleep(600)
 """
+
+
+def install_kernels(folder, python):
+    """Gives the environment in which Jupyter finds them. The second claims another language."""
+    for name, language in ((KERNEL_NAME, "python"), ("foreign", "julia")):
+        spec = {
+            "argv": [python, "-m", "ipykernel_launcher", "-f", "{connection_file}"],
+            "display_name": "Python 3" if language == "python" else "Foreign",
+            "language": language,
+        }
+        (folder / "kernels" / name).mkdir(parents=True)
+        (folder / "kernels" / name / "kernel.json").write_text(json.dumps(spec))
+    return {
+        "JUPYTER_PATH": str(folder),
+        "JUPYTER_CONFIG_DIR": str(folder / "config"),
+        "JUPYTER_RUNTIME_DIR": str(folder / "runtime"),
+    }
 
 
 @dataclass

@@ -1,16 +1,19 @@
 """A real JupyterLab, driven in the Chromium that is on PATH."""
 
 import json
+import os
 import secrets
 import shutil
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 
 import nbformat
 from jupyter_server.serverapp import list_running_servers
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Browser, expect, sync_playwright
 
 from tests.notebook.kernel import KERNEL_NAME, PATIENCE, SETUP
 
@@ -26,6 +29,7 @@ QUIET_LAB = [
     "--allow-root",
     "--ip=127.0.0.1",
     "--expose-app-in-browser",
+    "--JupyterNotebookApp.expose_app_in_browser=True",
     "--LabApp.news_url=None",
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     "--LabApp.extension_manager=readonly",
@@ -33,54 +37,89 @@ QUIET_LAB = [
 ]
 
 
+EXTENSION = Path(__file__).parents[2] / "labextension" / "prebuilt"
+
+
 @contextmanager
 def _server(folder):
+    """It serves Notebook 7 too, and the extension as built here rather than an installed copy."""
     settings = folder / "settings" / "@jupyterlab" / "apputils-extension"
     settings.mkdir(parents=True)
     (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
+    for name in ("files", "config/labconfig", "data/labextensions"):
+        (folder / name).mkdir(parents=True)
+    shutil.copytree(EXTENSION, folder / "data" / "labextensions" / "cave-magic")
     token = secrets.token_hex()
     arguments = [
         f"--IdentityProvider.token={token}",
         f"--ServerApp.root_dir={folder / 'files'}",
-        f"--LabApp.user_settings_dir={folder / 'settings'}",
-        f"--LabApp.workspaces_dir={folder / 'workspaces'}",
         f"--NotebookNotary.data_dir={folder}",
         "--port=0",
     ]
+    environment = os.environ | {
+        "JUPYTER_PATH": os.pathsep.join([str(folder / "data"), os.environ["JUPYTER_PATH"]]),
+        "JUPYTER_CONFIG_DIR": str(folder / "config"),
+        "JUPYTERLAB_SETTINGS_DIR": str(folder / "settings"),
+        "JUPYTERLAB_WORKSPACES_DIR": str(folder / "workspaces"),
+    }
     with (folder / "server.log").open("w") as log:
         command = [sys.executable, "-m", "jupyterlab", *QUIET_LAB, *arguments]
-        server = subprocess.Popen(command, stdout=log, stderr=log)
+        server = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
     try:
         deadline = time.monotonic() + PATIENCE
         while not (found := [each for each in list_running_servers() if each["pid"] == server.pid]):
             assert server.poll() is None, (folder / "server.log").read_text()
             assert time.monotonic() < deadline
             time.sleep(0.2)
-        yield f"http://127.0.0.1:{found[0]['port']}/lab/tree/analysis.ipynb?token={token}"
+        yield f"http://127.0.0.1:{found[0]['port']}", token
     finally:
         server.terminate()
         server.wait()
 
 
 @contextmanager
-def open_lab(folder, **page_options):
-    (folder / "files").mkdir()
-    path = folder / "files" / "analysis.ipynb"
-    spec = {"name": KERNEL_NAME, "display_name": "Python 3"}
-    nbformat.write(nbformat.v4.new_notebook(metadata={"kernelspec": spec}), path)
+def open_site(folder):
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     assert chromium, "These tests need Chromium on PATH."
     expect.set_options(timeout=PATIENCE * 1000)
-    with _server(folder) as url, sync_playwright() as playwright:
+    with _server(folder) as (url, token), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET_CHROMIUM)
-        page = browser.new_page(**{"viewport": {"width": 1100, "height": 1000}, **page_options})
+        yield Site(folder, url, token, browser)
+        browser.close()
+
+
+@dataclass
+class Site:
+    """One server and one browser, for every test that needs them."""
+
+    folder: Path
+    url: str
+    token: str
+    browser: Browser
+
+    def notebook(self, name, kernel=KERNEL_NAME):
+        path = self.folder / "files" / name
+        spec = {"name": kernel, "display_name": "Python 3"}
+        nbformat.write(nbformat.v4.new_notebook(metadata={"kernelspec": spec}), path)
+        return path
+
+    @contextmanager
+    def open(self, name, *, extension=True, classic=False, width=1100, height=1000):
+        """A page with a new notebook, in a workspace of its own."""
+        disabled = {"disabledExtensions": {"cave-magic": not extension}}
+        (self.folder / "config/labconfig/page_config.json").write_text(json.dumps(disabled))
+        path = self.notebook(name)
+        page = self.browser.new_page(viewport={"width": width, "height": height})
         page.set_default_timeout(PATIENCE * 1000)
-        page.goto(url)
+        route = "notebooks" if classic else f"lab/workspaces/{path.stem}/tree"
+        page.goto(f"{self.url}/{route}/{name}?token={self.token}")
         lab = Lab(page, path)
         lab.wait_for_kernel()
+        assert page.evaluate("jupyterapp.commands.hasCommand('cave:insert')") == extension
         lab.do(SETUP)
         yield lab
-        browser.close()
+        page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
+        page.close()
 
 
 class Lab:
@@ -89,6 +128,8 @@ class Lab:
     def __init__(self, page, path):
         self.page, self.path = page, path
         self.panel = page.get_by_role("region", name="Cave agent")
+        self.side = page.get_by_role("region", name="Cave side panel")
+        self.cells = page.locator(".jp-NotebookPanel:not(.lm-mod-hidden) .jp-Notebook .jp-Cell")
 
     def wait_for_kernel(self):
         session = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session"
@@ -124,7 +165,15 @@ class Lab:
         self.command("notebook:run-all-cells")
 
     def output(self, index=0):
-        return self.page.locator(".jp-Notebook .jp-Cell").nth(index).locator(".jp-OutputArea")
+        return self.cells.nth(index).locator(".jp-OutputArea")
+
+    def sources(self):
+        cells = f"{self.NOTEBOOK}.content.model.sharedModel.cells"
+        return self.page.evaluate(f"{cells}.map(cell => cell.source)")
+
+    def switch_to(self, name):
+        self.command("docmanager:open", path=name)
+        self.page.wait_for_function(f"{self.NOTEBOOK}?.context?.path === {name!r}")
 
     def button(self, name):
         return self.panel.get_by_role("button", name=name, exact=True)
@@ -143,7 +192,8 @@ class Lab:
     def reload(self):
         self.page.once("dialog", lambda dialog: dialog.accept())
         self.page.reload()
-        self.wait_for_kernel()
+        session = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session"
+        self.page.wait_for_function(f"{session}?.kernel?.connectionStatus === 'connected'")
 
     def save(self):
         self.page.evaluate(f"{self.NOTEBOOK}.context.save()")

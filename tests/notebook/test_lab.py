@@ -6,13 +6,12 @@ from playwright.sync_api import expect
 from tests.loopback import Loopback
 from tests.notebook.hostile import hostile_markdown
 from tests.notebook.kernel import SETUP, WIDGET
-from tests.notebook.lab import open_lab
 from tests.support import answer, step
 
 
-@pytest.fixture(scope="module")
-def shared_lab(kernelspec, tmp_path_factory):
-    with open_lab(tmp_path_factory.mktemp("lab")) as lab:
+@pytest.fixture(scope="module", params=["alone", "extended"])
+def shared_lab(site, request):
+    with site.open(f"{request.param}.ipynb", extension=request.param == "extended") as lab:
         yield lab
 
 
@@ -137,6 +136,10 @@ def test_a_question_whose_panel_is_gone_does_not_block_the_kernel(lab, loss):
         lab.command("notebook:clear-all-cell-outputs")
     else:
         lab.reload()
+        if lab.path.stem == "extended":
+            lab.side.get_by_role("button", name="Stop").click()
+            expect(lab.side).to_contain_text("interrupted")
+            lab.command("application:toggle-right-area")
     lab.wait_for_kernel()
     lab.do("assert 'lost' not in globals()")
 
@@ -163,6 +166,7 @@ def test_hostile_text_fetches_nothing_live_saved_or_reopened(lab):
         assert "widgets" not in saved.metadata
         assert WIDGET not in lab.path.read_text()
         lab.reload()
+        lab.wait_for_kernel()
         check(lab.output())
 
         # The Markdown form, for viewers that prefer it.
@@ -197,8 +201,8 @@ cave_magic.current().settings.model = Endless()""")
 
 
 def test_a_confirmation_is_text_and_takes_a_click(lab):
-    lab.run_all("""from cave_magic.notebook.panel import NotebookView
-view = NotebookView(get_ipython(), stop=print)
+    lab.run_all("""from cave_magic.notebook import extension, panel
+view = panel.NotebookView(extension._loaded[get_ipython()])
 answers = [view.confirm("Send <b>data</b>?"), view.confirm("Really?")]
 view.close()
 answers""")

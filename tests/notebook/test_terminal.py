@@ -2,8 +2,10 @@
 
 import os
 import sys
+import time
 
 import pexpect
+import psutil
 import pytest
 
 from tests.notebook.kernel import PATIENCE, SETUP
@@ -59,6 +61,9 @@ def test_model_text_cannot_drive_the_terminal(terminal):
 @pytest.mark.parametrize("key", ["c", "d"])
 def test_interrupt_and_end_of_input_are_not_a_yes(terminal, key):
     ask(terminal, step("unasked = 1"))
+    # Python misses a signal that lands between printing a prompt and reading the line.
+    while psutil.Process(terminal.pid).status() != psutil.STATUS_SLEEPING:
+        time.sleep(0.05)
     terminal.sendcontrol(key)
     terminal.expect_exact("In [")
     assert "Ask again" in terminal.before and "Traceback" not in terminal.before

@@ -1,14 +1,11 @@
 // The live panel. `createPanel` knows nothing of widgets: give it an element and a way to send,
 // and call `update` with each state. The default export connects it to anywidget.
 //
-// State:    { html, asking, activity, footer, seconds }, where `html` is already escaped and
-//           `asking` is null, { kind: "step", id, code, keep } or { kind: "confirm", id, text }.
-// Messages: { action: "hello" | "stop" }
-//           { action: "approve" | "approve_rest" | "reject", id, code?, keep?, reason? }
+// panel.d.ts has the shapes of the state, whose `html` is already escaped, and of the messages.
 
 const FOCUS_KEY = "F8";
 // A second press or click this soon after a decision was meant for the same step.
-const REPEAT_MS = 500;
+export const REPEAT_MS = 500;
 // Long enough for a cell that was moved to draw its panel again.
 const ABANDONED_MS = 2000;
 const INDENT = "    ";
@@ -53,7 +50,7 @@ const KEYS = {
 };
 
 /** Make `node`'s children like `wanted`'s, keeping what is equal, and so selection and scroll. */
-function patch(node, wanted) {
+export function patch(node, wanted) {
   const have = [...node.childNodes].filter((child) => child.nodeName !== "TEXTAREA");
   const want = [...wanted.childNodes];
   have.slice(want.length).forEach((child) => child.remove());
@@ -302,7 +299,9 @@ export default () => {
     initialize({ model }) {
       recheck = () => watch(model);
       model.on("change:state", recheck);
-      window.addEventListener("pagehide", () => run.root && stopIfAsking(model), { signal: ended.signal });
+      // The JupyterLab extension finds the question again after a reload.
+      const leaving = () => run.root && !("caveExtension" in document.body.dataset) && stopIfAsking(model);
+      window.addEventListener("pagehide", leaving, { signal: ended.signal });
       return () => ended.abort();
     },
     render({ model, el }) {
