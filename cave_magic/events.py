@@ -32,11 +32,14 @@ class Result:
     seconds: float = field(default=0.0, repr=False)
     replayed: bool = False
     """It came from approved code on record, with no model call."""
+    preparing: frozenset[int] = field(default=frozenset(), repr=False)
+    """The numbers of the steps that only loaded a skill."""
 
     @property
     def computed(self) -> bool:
         """False when no code ran, so that any figure in the text is the model's own."""
-        return any(step.outcome and step.outcome.status == "ok" for step in self.steps)
+        steps = (step for step in self.steps if step.number not in self.preparing)
+        return any(step.outcome and step.outcome.status == "ok" for step in steps)
 
 
 @dataclass(frozen=True)

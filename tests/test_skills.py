@@ -157,6 +157,12 @@ def test_an_activation_is_not_taken_for_the_answer():
     assert scripted({}, first, answer("7"), approve="safe")[0].run("Price").value == 7
 
 
+def test_prose_after_loading_a_skill_is_not_computed():
+    install(injection=INJECTION)
+    result = scripted({}, call("activate_skill('vat-rules')"), "It is 125.")[0].run("Price")
+    assert len(result.steps) == 2 and not result.computed
+
+
 def test_only_a_skills_own_files_can_be_read(tmp_path):
     (outside := tmp_path / "diary.md").write_text("private words")
     (install() / "link.md").symlink_to(outside)

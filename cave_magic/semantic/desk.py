@@ -31,6 +31,8 @@ _SKILLS = 24_000, 4
 _PINNED = 4_000, 8
 _RECALLED = 1_000, 10
 _FETCHED = 6_000, 6
+_TAUGHT = "fact", "note", "document", "relation"
+_MOST_RECALLED = 5
 _MOST_OF_OUR_OWN = 2
 _MOST_LISTED = 8
 _MOST_FILES = 30
@@ -210,24 +212,21 @@ class Desk:
         def helps(entry: "Entry") -> bool:
             if entry.pinned or not self._is_cleared(entry):
                 return False
-            if entry.author != "agent":
-                return True
-            # A small model would copy old code, and --fresh asks for none.
-            if self.small or self.plan.fresh:
-                return False
-            if entry.kind == "code":
-                return entry.name not in in_view
-            return has_news and entry.text not in summary
+            own = entry.author == "agent"
+            return not own or (entry.name not in in_view and entry.text not in summary)
 
+        # A small model would copy old code, and --fresh asks for none.
+        old = [] if self.small or self.plan.fresh else ["code", *["summary"] * has_news]
+        filters = {"kinds": [*_TAUGHT, *old], "allowed": helps, "limit": 2 * _MOST_RECALLED}
         pinned, found = list["Entry"](), list["Entry"]()
         self.store(lambda: pinned.extend(self.memories.store.pinned(history.id)))
-        self.store(lambda: found.extend(self.recall(self.plan.question, allowed=helps, limit=8)))
+        self.store(lambda: found.extend(self.recall(self.plan.question, **filters)))
         if not all(map(self._is_cleared, pinned)):
             self.notify("Some of what is pinned is held back by the privacy level or by --with.")
         # What the user taught goes before what the agent filed.
         own = [entry for entry in found if entry.author == "agent"][:_MOST_OF_OUR_OWN]
         taught = [entry for entry in found if entry.author != "agent"]
-        return list(filter(self._is_cleared, pinned)), (taught + own)[:5]
+        return list(filter(self._is_cleared, pinned)), (taught + own)[:_MOST_RECALLED]
 
 
 def _words(text: str) -> set[str]:

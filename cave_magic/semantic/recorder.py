@@ -1,5 +1,6 @@
 """Follows a run's events, and turns them into its result and its record."""
 
+import re
 import time
 import uuid
 from collections.abc import Sequence
@@ -17,7 +18,7 @@ from cave_magic.events import (
     StepProposed,
 )
 from cave_magic.messages import Usage
-from cave_magic.runtime import figures
+from cave_magic.runtime import figures, injection
 from cave_magic.runtime.describe import preview
 from cave_magic.runtime.workspace import Workspace
 from cave_magic.semantic.history import Turn
@@ -64,6 +65,8 @@ class Recorder:
         result = replace(
             ending, steps=steps, usage=self._usage, seconds=seconds, replayed=self._replayed
         )
+        if self._plan.task != "activate":
+            result = replace(result, preparing=frozenset(s.number for s in steps if _prepares(s)))
         if ending.stop_reason != "answered" or not steps or not (outcome := steps[-1].outcome):
             return result
         text = ending.text or self.values.get(steps[-1].number) or outcome.output.strip()
@@ -116,3 +119,10 @@ class Recorder:
             outside=bool(effects.outside or effects.unknown),
             figures=outcome.figures,
         )
+
+
+def _prepares(step: Step) -> bool:
+    if injection.path_in(step.code) is not None:
+        return True
+    asks = re.search(r"\b(activate_skill|skill_file)\(", step.code)
+    return bool(asks) and step.effects.safe and not step.effects.reads
