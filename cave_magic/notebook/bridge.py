@@ -53,9 +53,10 @@ class Bridge:
         if not (live := self.live):
             return
         before = live.shown
-        if before is None or any(before[key] != state[key] for key in ("asking", "activity")):
-            live.shown = {**live.origin, **state, "html": state["html"] if state["asking"] else ""}
-            self._comm.send({"live": live.shown})
+        now = {**live.origin, **state, "html": state["html"] if state["asking"] else ""}
+        live.shown = now
+        if before is None or any(before[key] != now[key] for key in ("asking", "activity", "html")):
+            self._comm.send({"live": now})
 
     def end_run(self) -> None:
         self.live = None

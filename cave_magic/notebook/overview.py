@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from cave_magic.agent import Agent
 
 _QUESTION = 300
-# A variable's description is a line that starts with its name, and the indented lines below it.
-_ENTRY = re.compile(r"^(\S.*?): (.*)((?:\n .*)*)", re.MULTILINE)
+# A variable's description is a line that starts with its name, and the lines of its parts.
+_ENTRY = re.compile(r"^([^\s-].*?): (.*)((?:\n[ -].*)*)", re.MULTILINE)
 
 
 class Overview:
@@ -83,7 +83,7 @@ class Overview:
 
 
 def _text(question: str) -> str:
-    return visible_text(wording.one_line(question, _QUESTION))
+    return visible_text(wording.one_line(re.sub(r"```\w*", "", question), _QUESTION))
 
 
 def _summary(run: RunRecord) -> dict[str, Any]:

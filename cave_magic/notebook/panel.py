@@ -220,8 +220,9 @@ class NotebookView(View):
     def _state(self) -> dict[str, Any]:
         """All that static/panel.js draws."""
         return {
-            "html": render.html(self.card),
+            # First, since this runs beside the run: a question must never come with an older card.
             "asking": self._asking,
+            "html": render.html(self.card),
             "activity": self.activity,
             "footer": [visible_text(part) for part in self.footer()],
             "seconds": time.monotonic() - self.began,

@@ -75,8 +75,8 @@ class Live:
 
     def paint(self) -> None:
         with self._painting:
-            self._widget.state = state = self._state()
-            self._bridge.show(state)
+            self._bridge.show(state := self._state())
+            self._widget.state = state
 
     def paint_soon(self) -> None:
         self._stale.set()

@@ -77,6 +77,8 @@ export async function fix(panel: NotebookPanel, cell: CodeCell): Promise<void> {
   model.executionState = "running";
   const running = OutputArea.execute("%cave fix", cell.outputArea, panel.sessionContext, metadata);
   const future = cell.outputArea.future;
+  // A long traceback has just gone from below it.
+  void panel.content.scrollToItem(panel.content.widgets.indexOf(cell));
   const reply = await running.catch(() => undefined);
   if (cell.isDisposed || cell.outputArea.future !== future) return; // It has been run again.
   model.executionState = "idle";

@@ -1,4 +1,4 @@
-import { Dialog, InputDialog, showDialog } from "@jupyterlab/apputils";
+import { Dialog, showDialog } from "@jupyterlab/apputils";
 import { Widget } from "@lumino/widgets";
 import { h } from "./dom";
 import type { Link } from "./link";
@@ -14,15 +14,24 @@ export async function showSent(link: Link, run?: string): Promise<void> {
 }
 
 export async function pickModel(link: Link): Promise<void> {
-  const items = await link.request("models");
-  const { value } = await InputDialog.getItem({
+  const names = await link.request("models");
+  // Left empty, since a browser suggests only what matches the text.
+  const attributes = { type: "text", list: "cave-models", placeholder: names[0] ?? "" };
+  const input = h("input", attributes) as HTMLInputElement;
+  const node = h(
+    ".cave-models",
+    {},
+    h("label", {}, "Choose a model, or type its spec", input),
+    h("datalist", { id: "cave-models" }, ...names.map((value) => h("option", { value }))),
+    h("small", {}, "anthropic:ID, openai:ID, ollama:ID, compatible:ID or local"),
+  );
+  const { button } = await showDialog({
     title: "Cave's model in this kernel",
-    label: "Choose one, or type anthropic:ID, openai:ID, ollama:ID, compatible:ID or local",
-    placeholder: items[0],
-    items,
-    editable: true,
+    body: new Widget({ node }),
+    focusNodeSelector: "input",
   });
-  if (value?.trim()) await link.request("model", { spec: value.trim() });
+  const spec = input.value.trim();
+  if (button.accept && spec) await link.request("model", { spec });
 }
 
 export async function offerToLoad(): Promise<boolean> {

@@ -48,7 +48,7 @@ function conversation(overview: Overview): Child[] {
     heading("Context", button("sent", "Last request", unsent)),
     context(overview),
     heading("Runs"),
-    list("Runs", overview.runs.map(run).reverse(), "Nothing has been asked yet."),
+    list("Runs", overview.runs.map(run).reverse(), "No run has finished yet."),
   ];
 }
 
@@ -118,6 +118,5 @@ function variable({ name, head, detail, mark }: Variable): HTMLElement {
     h("span.cave-dim", {}, head),
   ];
   if (!detail) return h("li", {}, h("p", {}, ...line));
-  const unindented = detail.replace(/^ /gm, "");
-  return h("li", {}, h("details", {}, h("summary", {}, ...line), h("pre", {}, unindented)));
+  return h("li", {}, h("details", {}, h("summary", {}, ...line), h("pre", {}, detail)));
 }

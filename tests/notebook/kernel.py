@@ -88,14 +88,16 @@ class Page:
         )
         self.cells = {}
         self.has_widgets = True
+        self.heard = []
+        """What the kernel has told the JupyterLab extension."""
 
     def close(self):
         self.client.stop_channels()
         self.manager.shutdown_kernel(now=True)
 
-    def start(self, code, *, allow_stdin=True, cell_id=None):
+    def start(self, code, *, allow_stdin=True, cell_id=None, **more):
         content = {"code": code, "silent": False, "store_history": True, "stop_on_error": True}
-        metadata = {"cellId": cell_id or uuid.uuid4().hex} if self.has_widgets else {}
+        metadata = {"cellId": cell_id or uuid.uuid4().hex, **more} if self.has_widgets else {}
         id = self.send("execute_request", content | {"allow_stdin": allow_stdin}, metadata)
         self.cells[id] = Cell(id)
         return self.cells[id]
@@ -151,6 +153,8 @@ class Page:
                         self._take(channel.get_msg())
 
     def _take(self, message):
+        if message["msg_type"] == "comm_msg" and message["content"]["comm_id"] == "cave_magic":
+            self.heard.append(message["content"]["data"])
         if not (cell := self.cells.get(message["parent_header"].get("msg_id"))):
             return
         cell.messages.append(message)

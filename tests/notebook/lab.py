@@ -129,7 +129,12 @@ class Lab:
         self.page, self.path = page, path
         self.panel = page.get_by_role("region", name="Cave agent")
         self.side = page.get_by_role("region", name="Cave side panel")
-        self.cells = page.locator(".jp-NotebookPanel:not(.lm-mod-hidden) .jp-Notebook .jp-Cell")
+
+    @property
+    def cells(self):
+        """Of the active notebook."""
+        id = self.page.evaluate(f"{self.NOTEBOOK}.id")
+        return self.page.locator(f"[id='{id}'] .jp-Notebook .jp-Cell")
 
     def wait_for_kernel(self):
         session = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session"

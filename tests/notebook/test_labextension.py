@@ -197,6 +197,7 @@ def test_a_question_is_inserted_and_edited_as_prose(lab):
     keyboard.insert_text("What's in it, if not ann@example.com? " * 8)
     keyboard.type("@zeb")
     keyboard.press("Tab")
+    lab.page.locator(".jp-Completer-item", has_text="zebras").click()
     expect(editor.locator(".cave-mention")).to_have_text(["@zebras"])
     expect(editor.locator(".cm-line").nth(1).locator("span")).to_have_count(1)
     assert editor.evaluate("node => node.scrollWidth <= node.parentElement.clientWidth")
@@ -204,8 +205,8 @@ def test_a_question_is_inserted_and_edited_as_prose(lab):
     keyboard.press("Control+a")
     keyboard.insert_text("if again: pass")
     expect(editor.locator(".cm-line span").first).to_have_text("if")
-    keyboard.press("Escape")
-    expect(lab.page.locator(".jp-Notebook.jp-mod-commandMode:visible")).to_be_visible()
+    lab.cells.nth(1).locator(".jp-InputPrompt").click()
+    expect(lab.cells.nth(1)).to_be_focused()
     keyboard.press("q")
     until_sources(lab, "if x: 'python'", "if again: pass", "%%cave\n")
 
@@ -241,7 +242,11 @@ def test_approve_and_keep_runs_once_after_a_restart(lab):
     until_sources(lab, "tally = []", "# Count one\ntally.append(1)")
     lab.page.evaluate(f"{lab.NOTEBOOK}.sessionContext.restartKernel()")
     lab.page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
-    lab.do("assert tally == [1]\n%load_ext cave_magic")
+    lab.do("assert tally == [1]")
+    lab.command("cave:show")
+    expect(lab.side).to_contain_text("Cave is not loaded")
+    lab.do("%load_ext cave_magic")
+    expect(listed(lab, "Variables")).to_contain_text(["tally"])
 
 
 def test_a_failed_cell_is_repaired_through_a_diff(lab):
@@ -284,6 +289,7 @@ def test_the_palette_picks_a_model(lab):
     lab.script()
     dialog = lab.page.locator(".jp-Dialog")
     lab.command("cave:show")
+    expect(lab.side).to_be_focused()
     lab.command("apputils:activate-command-palette")
     lab.page.locator(".lm-CommandPalette-input").fill("Cave's model")
     lab.page.locator(".lm-CommandPalette-item", has_text="Choose Cave's model").click()
@@ -306,7 +312,7 @@ def test_it_offers_to_load_and_is_quiet_without_a_python_kernel(lab, site):
     lab.page.locator(".jp-Dialog .jp-mod-reject").click()
     lab.command("cave:show")
     press(lab.side, "Load Cave")
-    expect(lab.side).to_contain_text("Nothing has been asked")
+    expect(lab.side).to_contain_text("No run has finished")
     until_sources(lab, "%load_ext cave_magic", "%%cave\nq", "%%cave\n")
 
     site.notebook("foreign.ipynb", "foreign")
@@ -339,5 +345,6 @@ def test_the_main_path_in_notebook_7(site):
         status(lab).click()
         press(lab.side, "Approve")
         expect(lab.side).to_contain_text("product made")
+        expect(lab.side).to_be_in_viewport(ratio=0.99)
         press(lab.cells.first, "Keep as code")
         until_sources(lab, "# Multiply\nproduct = 6 * 7\nproduct")

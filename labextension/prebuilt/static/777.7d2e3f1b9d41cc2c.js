@@ -1,4 +1,4 @@
-"use strict";(self.rspackChunkcave_magic=self.rspackChunkcave_magic||[]).push([[777],{433(e,a,r){var o=r(601),t=r.n(o),i=r(314),n=(r.n(i))()(t());n.push([e.id,`/* A card, live or saved. Every saved card carries a copy, so keep it short. */
+"use strict";(self.rspackChunkcave_magic=self.rspackChunkcave_magic||[]).push([[777],{433(e,a,o){var r=o(601),t=o.n(r),i=o(314),n=(o.n(i))()(t());n.push([e.id,`/* A card, live or saved. Every saved card carries a copy, so keep it short. */
 div.cave {
   --line: var(--jp-border-color2, #8884);
   --dim: var(--jp-content-font-color2, #888);
@@ -52,12 +52,12 @@ div.cave .cave-number { color: var(--jp-mirror-editor-number-color, #080); }
 div.cave .cave-comment { color: var(--jp-mirror-editor-comment-color, #488); font-style: italic; }
 div.cave .cave-hidden { color: #fff; background: #d32f2f; }
 div.cave .cave-line { display: block; padding-left: 4ch; text-indent: -4ch; text-decoration: none; }
-div.cave .cave-line::before { content: "  "; }
+div.cave .cave-line::before { content: ""; display: inline-block; width: 2ch; text-indent: 0; }
 div.cave ins.cave-line { background: #4caf5030; }
-div.cave ins.cave-line::before { content: "+ "; }
+div.cave ins.cave-line::before { content: "+"; }
 div.cave del.cave-line { background: #f4433628; }
-div.cave del.cave-line::before { content: "- "; }
-`,""]),r.d(a,{},{A:n})},982(e,a,r){var o=r(601),t=r.n(o),i=r(314),n=(r.n(i))()(t());n.push([e.id,`/* What only the live panel has: controls, the editor and the status line. */
+div.cave del.cave-line::before { content: "-"; }
+`,""]),o.d(a,{},{A:n})},982(e,a,o){var r=o(601),t=o.n(r),i=o(314),n=(o.n(i))()(t());n.push([e.id,`/* What only the live panel has: controls, the editor and the status line. */
 div.cave.cave-live {
   padding-right: 20px;
   color: var(--jp-content-font-color1, inherit);
@@ -154,7 +154,7 @@ div.cave .cave-waiting .cave-state { color: var(--jp-content-link-color, #1976d2
 @keyframes cave-spin { to { transform: rotate(1turn); } }
 @media (prefers-reduced-motion: reduce) { .cave-live .cave-spinner { animation: none; } }
 .cave-live .cave-announcer { position: absolute; width: 1px; height: 1px; overflow: hidden; clip-path: inset(50%); }
-`,""]),r.d(a,{},{A:n})},33(e,a,r){var o=r(601),t=r.n(o),i=r(314),n=(r.n(i))()(t());n.push([e.id,`.cave-button {
+`,""]),o.d(a,{},{A:n})},33(e,a,o){var r=o(601),t=o.n(r),i=o(314),n=(o.n(i))()(t());n.push([e.id,`.cave-button {
   height: 22px;
   padding: 0 8px;
   border: 1px solid var(--jp-border-color2);
@@ -245,12 +245,27 @@ div.cave .cave-waiting .cave-state { color: var(--jp-content-link-color, #1976d2
   white-space: pre-wrap;
   overflow-wrap: anywhere;
 }
-`,""]),r.d(a,{},{A:n})},938(e,a,r){var o=r(601),t=r.n(o),i=r(314),n=(r.n(i))()(t());n.push([e.id,`#cave-sidebar {
+
+.cave-models input.jp-mod-styled {
+  display: block;
+  width: 100%;
+  margin: 6px 0;
+}
+.cave-models small {
+  color: var(--jp-ui-font-color2);
+}
+`,""]),o.d(a,{},{A:n})},938(e,a,o){var r=o(601),t=o.n(r),i=o(314),n=(o.n(i))()(t());n.push([e.id,`/* Room for two columns. JupyterLab sizes the side area by its panel, Notebook 7 by itself. */
+body:not([data-notebook]) #cave-sidebar,
+body[data-notebook] #jp-right-stack:has(#cave-sidebar:not(.lm-mod-hidden)) {
+  min-width: min(460px, 40vw);
+}
+/* Below Notebook 7's close button. */
+body[data-notebook] #cave-sidebar {
+  height: calc(100% - 24px);
+}
+#cave-sidebar {
   display: flex;
   flex-direction: column;
-  /* Room for two columns. Jupyter sets every side panel's minimum from this. */
-  --jp-sidebar-min-width: min(460px, 40vw);
-  min-width: var(--jp-sidebar-min-width);
   height: 100%;
   outline: none;
   background: var(--jp-layout-color1);
@@ -377,7 +392,7 @@ div.cave .cave-waiting .cave-state { color: var(--jp-content-link-color, #1976d2
 /* Only the rows in view are laid out, however many there are. */
 :is(.cave-runs, .cave-variables) li {
   padding: 5px 0;
-  border-top: 1px solid var(--jp-border-color3);
+  border-top: 1px solid var(--jp-border-color2);
   content-visibility: auto;
   contain-intrinsic-size: auto 30px;
   overflow-wrap: anywhere;
@@ -460,7 +475,10 @@ button.cave-asked:hover {
   background: var(--jp-brand-color1);
 }
 
-.cave-variables :is(b, pre) {
+.cave-variables .cave-dim {
+  display: block;
+}
+#cave-sidebar .cave-variables :is(b, pre) {
   font: 12px / 1.4 var(--jp-code-font-family);
 }
 .cave-variables summary {
@@ -470,7 +488,7 @@ button.cave-asked:hover {
   color: var(--jp-ui-font-color2);
   font-size: 10px;
 }
-.cave-variables pre {
+#cave-sidebar .cave-variables pre {
   padding-top: 4px;
   font-size: 11px;
   text-indent: 1em hanging each-line;
@@ -488,4 +506,4 @@ button.cave-asked:hover {
 .cave-changed {
   background: color-mix(in srgb, var(--jp-warn-color1) 28%, transparent);
 }
-`,""]),r.d(a,{},{A:n})},314(e){e.exports=function(e){var a=[];return a.toString=function(){return this.map(function(a){var r="",o=void 0!==a[5];return a[4]&&(r+="@supports (".concat(a[4],") {")),a[2]&&(r+="@media ".concat(a[2]," {")),o&&(r+="@layer".concat(a[5].length>0?" ".concat(a[5]):""," {")),r+=e(a),o&&(r+="}"),a[2]&&(r+="}"),a[4]&&(r+="}"),r}).join("")},a.i=function(e,r,o,t,i){"string"==typeof e&&(e=[[null,e,void 0]]);var n={};if(o)for(var c=0;c<this.length;c++){var v=this[c][0];null!=v&&(n[v]=!0)}for(var l=0;l<e.length;l++){var p=[].concat(e[l]);o&&n[p[0]]||(void 0!==i&&(void 0===p[5]||(p[1]="@layer".concat(p[5].length>0?" ".concat(p[5]):""," {").concat(p[1],"}")),p[5]=i),r&&(p[2]&&(p[1]="@media ".concat(p[2]," {").concat(p[1],"}")),p[2]=r),t&&(p[4]?(p[1]="@supports (".concat(p[4],") {").concat(p[1],"}"),p[4]=t):p[4]="".concat(t)),a.push(p))}},a}},601(e){e.exports=function(e){return e[1]}},72(e){var a=[];function r(e){for(var r=-1,o=0;o<a.length;o++)if(a[o].identifier===e){r=o;break}return r}function o(e,o){for(var t={},i=[],n=0;n<e.length;n++){var c=e[n],v=o.base?c[0]+o.base:c[0],l=t[v]||0,p="".concat(v," ").concat(l);t[v]=l+1;var d=r(p),s={css:c[1],media:c[2],sourceMap:c[3],supports:c[4],layer:c[5]};if(-1!==d)a[d].references++,a[d].updater(s);else{var u=function(e,a){var r=a.domAPI(a);return r.update(e),function(a){a?(a.css!==e.css||a.media!==e.media||a.sourceMap!==e.sourceMap||a.supports!==e.supports||a.layer!==e.layer)&&r.update(e=a):r.remove()}}(s,o);o.byIndex=n,a.splice(n,0,{identifier:p,updater:u,references:1})}i.push(p)}return i}e.exports=function(e,t){var i=o(e=e||[],t=t||{});return function(e){e=e||[];for(var n=0;n<i.length;n++){var c=r(i[n]);a[c].references--}for(var v=o(e,t),l=0;l<i.length;l++){var p=r(i[l]);0===a[p].references&&(a[p].updater(),a.splice(p,1))}i=v}}},659(e){var a={};e.exports=function(e,r){var o=function(e){if(void 0===a[e]){var r=document.querySelector(e);if(window.HTMLIFrameElement&&r instanceof window.HTMLIFrameElement)try{r=r.contentDocument.head}catch(e){r=null}a[e]=r}return a[e]}(e);if(!o)throw Error("Couldn't find a style target. This probably means that the value for the 'insert' parameter is invalid.");o.appendChild(r)}},540(e){e.exports=function(e){var a=document.createElement("style");return e.setAttributes(a,e.attributes),e.insert(a,e.options),a}},56(e,a,r){e.exports=function(e){var a=r.nc;a&&e.setAttribute("nonce",a)}},206(e){e.exports=function(e){if("u"<typeof document)return{update:function(){},remove:function(){}};var a=e.insertStyleElement(e);return{update:function(r){var o,t,i;o="",r.supports&&(o+="@supports (".concat(r.supports,") {")),r.media&&(o+="@media ".concat(r.media," {")),(t=void 0!==r.layer)&&(o+="@layer".concat(r.layer.length>0?" ".concat(r.layer):""," {")),o+=r.css,t&&(o+="}"),r.media&&(o+="}"),r.supports&&(o+="}"),(i=r.sourceMap)&&"u">typeof btoa&&(o+="\n/*# sourceMappingURL=data:application/json;base64,".concat(btoa(unescape(encodeURIComponent(JSON.stringify(i))))," */")),e.styleTagTransform(o,a,e.options)},remove:function(){var e;null===(e=a).parentNode||e.parentNode.removeChild(e)}}}},113(e){e.exports=function(e,a){if(a.styleSheet)a.styleSheet.cssText=e;else{for(;a.firstChild;)a.removeChild(a.firstChild);a.appendChild(document.createTextNode(e))}}},568(e,a,r){var o=r(72),t=r.n(o),i=r(206),n=r.n(i),c=r(659),v=r.n(c),l=r(56),p=r.n(l),d=r(540),s=r.n(d),u=r(113),f=r.n(u),m=r(433),g={};g.styleTagTransform=f(),g.setAttributes=p(),g.insert=v().bind(null,"head"),g.domAPI=n(),g.insertStyleElement=s(),t()(m.A,g),m.A&&m.A.locals&&m.A.locals;var x=r(982),h={};h.styleTagTransform=f(),h.setAttributes=p(),h.insert=v().bind(null,"head"),h.domAPI=n(),h.insertStyleElement=s(),t()(x.A,h),x.A&&x.A.locals&&x.A.locals;var b=r(33),y={};y.styleTagTransform=f(),y.setAttributes=p(),y.insert=v().bind(null,"head"),y.domAPI=n(),y.insertStyleElement=s(),t()(b.A,y),b.A&&b.A.locals&&b.A.locals;var j=r(938),w={};w.styleTagTransform=f(),w.setAttributes=p(),w.insert=v().bind(null,"head"),w.domAPI=n(),w.insertStyleElement=s(),t()(j.A,w),j.A&&j.A.locals&&j.A.locals}}]);
+`,""]),o.d(a,{},{A:n})},314(e){e.exports=function(e){var a=[];return a.toString=function(){return this.map(function(a){var o="",r=void 0!==a[5];return a[4]&&(o+="@supports (".concat(a[4],") {")),a[2]&&(o+="@media ".concat(a[2]," {")),r&&(o+="@layer".concat(a[5].length>0?" ".concat(a[5]):""," {")),o+=e(a),r&&(o+="}"),a[2]&&(o+="}"),a[4]&&(o+="}"),o}).join("")},a.i=function(e,o,r,t,i){"string"==typeof e&&(e=[[null,e,void 0]]);var n={};if(r)for(var c=0;c<this.length;c++){var v=this[c][0];null!=v&&(n[v]=!0)}for(var l=0;l<e.length;l++){var d=[].concat(e[l]);r&&n[d[0]]||(void 0!==i&&(void 0===d[5]||(d[1]="@layer".concat(d[5].length>0?" ".concat(d[5]):""," {").concat(d[1],"}")),d[5]=i),o&&(d[2]&&(d[1]="@media ".concat(d[2]," {").concat(d[1],"}")),d[2]=o),t&&(d[4]?(d[1]="@supports (".concat(d[4],") {").concat(d[1],"}"),d[4]=t):d[4]="".concat(t)),a.push(d))}},a}},601(e){e.exports=function(e){return e[1]}},72(e){var a=[];function o(e){for(var o=-1,r=0;r<a.length;r++)if(a[r].identifier===e){o=r;break}return o}function r(e,r){for(var t={},i=[],n=0;n<e.length;n++){var c=e[n],v=r.base?c[0]+r.base:c[0],l=t[v]||0,d="".concat(v," ").concat(l);t[v]=l+1;var p=o(d),s={css:c[1],media:c[2],sourceMap:c[3],supports:c[4],layer:c[5]};if(-1!==p)a[p].references++,a[p].updater(s);else{var u=function(e,a){var o=a.domAPI(a);return o.update(e),function(a){a?(a.css!==e.css||a.media!==e.media||a.sourceMap!==e.sourceMap||a.supports!==e.supports||a.layer!==e.layer)&&o.update(e=a):o.remove()}}(s,r);r.byIndex=n,a.splice(n,0,{identifier:d,updater:u,references:1})}i.push(d)}return i}e.exports=function(e,t){var i=r(e=e||[],t=t||{});return function(e){e=e||[];for(var n=0;n<i.length;n++){var c=o(i[n]);a[c].references--}for(var v=r(e,t),l=0;l<i.length;l++){var d=o(i[l]);0===a[d].references&&(a[d].updater(),a.splice(d,1))}i=v}}},659(e){var a={};e.exports=function(e,o){var r=function(e){if(void 0===a[e]){var o=document.querySelector(e);if(window.HTMLIFrameElement&&o instanceof window.HTMLIFrameElement)try{o=o.contentDocument.head}catch(e){o=null}a[e]=o}return a[e]}(e);if(!r)throw Error("Couldn't find a style target. This probably means that the value for the 'insert' parameter is invalid.");r.appendChild(o)}},540(e){e.exports=function(e){var a=document.createElement("style");return e.setAttributes(a,e.attributes),e.insert(a,e.options),a}},56(e,a,o){e.exports=function(e){var a=o.nc;a&&e.setAttribute("nonce",a)}},206(e){e.exports=function(e){if("u"<typeof document)return{update:function(){},remove:function(){}};var a=e.insertStyleElement(e);return{update:function(o){var r,t,i;r="",o.supports&&(r+="@supports (".concat(o.supports,") {")),o.media&&(r+="@media ".concat(o.media," {")),(t=void 0!==o.layer)&&(r+="@layer".concat(o.layer.length>0?" ".concat(o.layer):""," {")),r+=o.css,t&&(r+="}"),o.media&&(r+="}"),o.supports&&(r+="}"),(i=o.sourceMap)&&"u">typeof btoa&&(r+="\n/*# sourceMappingURL=data:application/json;base64,".concat(btoa(unescape(encodeURIComponent(JSON.stringify(i))))," */")),e.styleTagTransform(r,a,e.options)},remove:function(){var e;null===(e=a).parentNode||e.parentNode.removeChild(e)}}}},113(e){e.exports=function(e,a){if(a.styleSheet)a.styleSheet.cssText=e;else{for(;a.firstChild;)a.removeChild(a.firstChild);a.appendChild(document.createTextNode(e))}}},568(e,a,o){var r=o(72),t=o.n(r),i=o(206),n=o.n(i),c=o(659),v=o.n(c),l=o(56),d=o.n(l),p=o(540),s=o.n(p),u=o(113),f=o.n(u),m=o(433),g={};g.styleTagTransform=f(),g.setAttributes=d(),g.insert=v().bind(null,"head"),g.domAPI=n(),g.insertStyleElement=s(),t()(m.A,g),m.A&&m.A.locals&&m.A.locals;var b=o(982),x={};x.styleTagTransform=f(),x.setAttributes=d(),x.insert=v().bind(null,"head"),x.domAPI=n(),x.insertStyleElement=s(),t()(b.A,x),b.A&&b.A.locals&&b.A.locals;var h=o(33),y={};y.styleTagTransform=f(),y.setAttributes=d(),y.insert=v().bind(null,"head"),y.domAPI=n(),y.insertStyleElement=s(),t()(h.A,y),h.A&&h.A.locals&&h.A.locals;var j=o(938),w={};w.styleTagTransform=f(),w.setAttributes=d(),w.insert=v().bind(null,"head"),w.domAPI=n(),w.insertStyleElement=s(),t()(j.A,w),j.A&&j.A.locals&&j.A.locals}}]);
