@@ -73,8 +73,9 @@ class Agent(Knowledge):
         self.journal = Journal(
             home(), project=self.project, redact=redact, days=lambda: settings.journal_days
         )
-        records = Records(ApprovedStore(home(), self.project), self._workspace)
-        memories = Memories(home(), self._workspace, self.journal)
+        approved = ApprovedStore(home(), self.project)
+        records = Records(approved, self._workspace)
+        memories = Memories(home(), self._workspace, self.journal, approved)
         shelf = Shelf(self.project, lambda: settings.skills_home)
         self._parts = Parts(self._workspace, records, memories, shelf, self._archive)
         self.subscribe(self._write_journal)
@@ -156,13 +157,14 @@ class Agent(Knowledge):
 
         self._parts.require_idle()
         workspace = self._workspace
-        runs = self._redacted_runs()
+        workspace.redactor.refresh()
         withheld, unnamable = workspace.labels.withheld(), workspace.unnamable()
         notes = {name: workspace.redactor.redact(note) for name, note in workspace.notes.items()}
         return checkpoints.save(
             name,
             workspace.variables(private=True),
-            runs,
+            self.runs,
+            namespace=self.namespace,
             project=self.project,
             redactor=workspace.redactor,
             extras={"withheld": withheld, "unnamable": unnamable, "notes": notes},
@@ -323,7 +325,8 @@ class Agent(Knowledge):
             label, workspace = cast("Label", reverted.label), self._workspace
             if side := label.other_side:
                 label.other_side = parts.conversation, workspace.notes
-                parts.conversation, workspace.notes = side
+                conversation, workspace.notes = side
+                self._switch_to(conversation)
             parts.conversation.history.touched |= {change.name for change in reverted.changes}
             if run_id := label.run_id:
                 parts.conversation.mark(run_id, undone=undo)
@@ -334,8 +337,14 @@ class Agent(Knowledge):
         return reverted
 
     def _continue_from(self, conversation: Conversation, source: str) -> None:
-        self._parts.conversation = conversation
+        self._switch_to(conversation)
         self._parts.audience.publish(StateChanged("load", source))
+
+    def _switch_to(self, conversation: Conversation) -> None:
+        """It may be older than a `forget`."""
+        if self._parts.memories.forgotten:
+            conversation.rewrite(self._parts.memories.without_forgotten)
+        self._parts.conversation = conversation
 
     def _redacted_runs(self) -> list[RunRecord]:
         """Again, since a value may have become known as a secret after it was recorded."""

@@ -15,6 +15,8 @@ from cave_magic.console import visible_text
 from cave_magic.errors import StoreError, UsageError
 from cave_magic.markdown import fenced, markdown_text, to_markdown
 from cave_magic.privacy import REDACTED
+from cave_magic.runtime.injection import skill_in
+from cave_magic.store.erasure import ERASED
 from cave_magic.transcript import RunRecord, StepRecord
 
 VERSION = 1
@@ -28,6 +30,7 @@ _SHOWS_ITSELF = frozenset({"print", "pprint", "display", "show", "info"})
 _PYPLOT = re.compile(r"\b(?:plt|sns|matplotlib|seaborn)\b")
 _PLOT_METHOD = re.compile(r"\.(?:plot|hist|boxplot)\w*\b")
 _FUTURE = re.compile(r"^from __future__ import .*\n?", re.MULTILINE)
+_CALLS_US = re.compile(r"^(?:import|from) cave_magic\b", re.MULTILINE)
 _PREAMBLES = {
     "display(": "from IPython.display import display",
     "get_ipython()": "from IPython import InteractiveShell\n\n"
@@ -82,7 +85,8 @@ def _mattering(run: RunRecord) -> list[StepRecord]:
     kept: list[StepRecord] = []
     left, used = set(run.variables), set[str]()
     for step in reversed([step for step in run.steps if step.status == "ok"]):
-        nodes = list(ast.walk(_parse(_python(step.code))))
+        # An injection's names are those of its own module.
+        nodes = [] if skill_in(step.code) else list(ast.walk(_parse(_python(step.code))))
         names = [node for node in nodes if isinstance(node, ast.Name)]
         # Binding a name to what it already was changes nothing, but a fresh kernel needs it.
         bound = {name.id for name in names if isinstance(name.ctx, ast.Store)} | {
@@ -115,7 +119,12 @@ def _called(node: ast.expr) -> str:
 
 def _cells(run: RunRecord, *, script: bool = False) -> Iterator[tuple[StepRecord, str]]:
     steps = _mattering(run)
-    for step in steps:
+    for place, step in enumerate(steps):
+        if skill := skill_in(step.code):
+            # As ordinary code, its source would overwrite the user's variables.
+            if not any(_activates(earlier.code, skill) for earlier in steps[:place]):
+                yield step, f"import cave_magic\n\ncave_magic.activate_skill({skill!r})"
+            continue
         last = step is steps[-1]
         into = run.into if step is run.steps[-1] and run.stop_reason == "answered" else None
         code = _ending(step, into, last=last, script=script)
@@ -124,9 +133,14 @@ def _cells(run: RunRecord, *, script: bool = False) -> Iterator[tuple[StepRecord
             # Or the next step would draw on the same axes.
             imported = "" if "plt." in code else "\nimport matplotlib.pyplot as plt"
             code += f"{imported}\nplt.show()"
-        if REDACTED in code:
-            code = f"# A secret was removed from this step. Fill it in before running it.\n{code}"
+        for mark, what in ((REDACTED, "A secret"), (ERASED, "A forgotten text")):
+            if mark in code:
+                code = f"# {what} was removed from this step. Fill it in before running it.\n{code}"
         yield step, code
+
+
+def _activates(code: str, skill: str) -> bool:
+    return any(f"activate_skill({quote}{skill}{quote})" in code for quote in "'\"")
 
 
 def _ending(step: StepRecord, into: str | None, *, last: bool, script: bool) -> str:
@@ -211,6 +225,8 @@ def _script(runs: Sequence[RunRecord]) -> str:
         parts += [_comment(f"Answer at the time: {run.prose}")] if run.prose else []
         blocks.append(f"{_comment(run.question)}\n" + "\n\n".join(parts))
     body = "\n\n\n".join(blocks)
+    if _CALLS_US.search(body):
+        body = f'get_ipython().run_line_magic("load_ext", "cave_magic")\n\n{body}'
     preambles = [code for use, code in _PREAMBLES.items() if use in body]
     # Two lines, since a question in either of them could declare the file's encoding.
     header = "# Exported from a notebook. Define the variables that it reads before running it.\n\n"
@@ -275,8 +291,10 @@ def _markdown(runs: Sequence[RunRecord]) -> str:
 
 
 def _notebook(runs: Sequence[RunRecord]) -> str:
-    cells = []
-    for number, section in enumerate(_sections(runs), 1):
+    cells, sections = [], list(_sections(runs))
+    if any(_CALLS_US.search(each[1]) for each in sections if not isinstance(each, str)):
+        sections.insert(0, (StepRecord("", "ok"), "%load_ext cave_magic"))
+    for number, section in enumerate(sections, 1):
         cell: dict[str, object] = {"id": f"cell-{number}", "metadata": {}}
         if isinstance(section, str):
             cell |= {"cell_type": "markdown", "source": section}

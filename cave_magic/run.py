@@ -79,6 +79,7 @@ class Run:
         self._stopped = False
         self._stream: Callable[[], Generator[Event, None, None] | None] = lambda: None
         self._closing: list[Event] = []
+        self._forgotten_before = len(parts.memories.forgotten)
         self._match = Match()
         try:
             self._match = parts.records.match(plan, self._conversation.runs)
@@ -112,7 +113,7 @@ class Run:
             with held() as hold:
                 parts.current, self._conversation = self, parts.conversation
                 self._desk.conversation = self._conversation
-                self._conversation.history.begin_run()
+                self._conversation.history.begin_run(self._recorder.id)
                 label = Label(self._plan.question)
                 label.run_id = self._recorder.id
                 parts.workspace.ledger.open_run(label)
@@ -268,6 +269,8 @@ class Run:
         parts.workspace.ledger.close_run()
         conversation.usage += result.usage
         record = self._recorder.record(ending, history.latest[1:], conversation.skills)
+        if len(parts.memories.forgotten) > (since := self._forgotten_before):
+            record = record.with_text(partial(parts.memories.without_forgotten, since=since))
         conversation.runs.append(record)
         store, runs = parts.audience.store, conversation.runs
         store(parts.records.finished, plan, result, runs, self._proof, self._match.entry)

@@ -1,18 +1,21 @@
 import re
 from itertools import pairwise
 from statistics import mean
+from time import time
 
 import pandas as pd
 import pytest
 
-from cave_magic import Agent, ScriptedModel
+from cave_magic import Agent, Decision, ScriptedModel
 from cave_magic.errors import ContextOverflow, ProviderError
 from cave_magic.events import Notice, Retrying, StreamEnded
 from cave_magic.messages import Usage, estimate_tokens
 from cave_magic.protocols import Traits
 from cave_magic.providers.remote import whole_text
 from cave_magic.semantic import prompt
-from tests.support import answer, extends, scripted, step, whole
+from cave_magic.semantic.dialogue import Dialogue
+from cave_magic.semantic.observation import opening
+from tests.support import Somebody, answer, extends, scripted, step, whole
 
 TIGHT = Traits(context_window=4096)
 WORDY = answer("print('x y ' * 500)\n1")
@@ -91,6 +94,77 @@ def test_what_was_dropped_joins_a_later_question():
     assert "zebra" not in whole(model.requests[-1])
     agent.run("And that zebra again?")
     assert "Which zebra weighs most?" in model.requests[-1].messages[-1].text
+
+
+def remembered(agent):
+    return "\n".join(entry.text for entry in agent.memories())
+
+
+def test_code_that_did_not_take_effect_is_not_filed():
+    agent, model = talkative()
+    model.replies.extendleft(map(answer, ["gone = 4", "good = 3", "broken = 1 / 0", "bad = 1"]))
+    no, yes = Decision("reject", reason="Not so"), Decision("approve")
+    agent.run("Weigh the zebra", approve="ask", person=Somebody(no, yes, yes))
+    agent.run("Weigh the okapi")
+    agent.undo()
+    chat(agent, 25)
+    filed = remembered(agent)
+    assert "Not so" in filed and "good = 3" in filed
+    assert [code for code in ("bad = ", "broken = ", "gone = ") if code in filed] == []
+
+
+def test_undo_takes_a_run_out_of_memory_after_it_was_filed():
+    agent, model = talkative()
+    model.replies.appendleft(answer("weight = 4"))
+    agent.run("Weigh the okapi")
+    chat(agent, 25)
+    assert "weight = 4" in remembered(agent)
+    agent.undo()
+    assert "weight = 4" not in remembered(agent)
+    agent.redo()
+    assert "weight = 4" in remembered(agent)
+
+
+@pytest.mark.parametrize(("days", "stays"), [(30, True), (1, False)])
+def test_filed_runs_end_with_a_reset_and_do_not_outlast_the_journal(days, stays, monkeypatch):
+    agent, model = talkative()
+    agent.remember("Taught by the user", kind="summary")
+    agent.run("Which zebra weighs most?")
+    chat(agent, 25)
+    agent.reset()
+    agent.run("And that zebra again?")
+    assert "weighs most" not in whole(model.requests[-1])
+    monkeypatch.setattr("cave_magic.store.memory.memory.time", lambda: time() + 2 * 86_400)
+    later, _ = talkative(journal_days=days, approve=lambda step: True)
+    later.run("Go on")
+    left = "\n".join(entry.text for entry in later.memories(everywhere=True))
+    assert ("weighs most" in left) == stays and "Taught by the user" in left
+
+
+@pytest.mark.parametrize("tokens", [3000, 3100, 3200])
+def test_a_question_that_nearly_fills_the_window_keeps_the_instructions(tokens):
+    agent, model = talkative()
+    agent.run("From now on, give all amounts in euros, and round every one of them to cents.")
+    chat(agent, 5)
+    assert agent.run(opening("word " * 9000, tokens)).value == agent.run("Go on").value == 1
+    assert "give all amounts in euros" in whole(model.requests[-1])
+
+
+def test_a_step_that_can_never_fit_does_not_cost_the_past():
+    agent, model = talkative()
+    agent.run("Always round to cents. The very first")
+    model.replies.appendleft(step("# word\n" * 3000 + "1"))
+    assert "window of 4,096" in agent.run("Write a lot").message
+    assert agent.run("Go on").value == 1 and "The very first" in whole(model.requests[-1])
+
+
+def test_the_users_latest_cells_outlast_the_compaction_that_their_question_causes(monkeypatch):
+    monkeypatch.setattr(Dialogue, "_new_cells", lambda dialogue: "In [7]: latest()")
+    agent, model = talkative()
+    chat(agent, 20)
+    asked = [request for request in model.requests if not is_summary(request)]
+    assert not extends(asked[-1], asked[0])
+    assert all("latest()" in request.messages[-1].text for request in asked)
 
 
 def test_the_summary_model_is_set_apart_paid_for_journaled_and_sent_no_secret():

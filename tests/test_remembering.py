@@ -2,12 +2,13 @@
 
 import pytest
 
-from cave_magic import Decision, Rule
-from cave_magic.errors import UsageError
+from cave_magic import Decision, Rule, export
+from cave_magic.errors import StoreError, UsageError
 from cave_magic.events import Notice
 from cave_magic.messages import estimate_tokens
 from cave_magic.protocols import Traits
 from cave_magic.settings import home
+from cave_magic.store.database import Database
 from cave_magic.transcript import CellAddress
 from tests.support import Somebody, answer, extends, last_turn, scripted, step, whole
 
@@ -176,13 +177,115 @@ def test_forget_reaches_the_step_that_wrote_it_and_spares_other_figures():
     assert not on_disk("limit: 4") and agent.journal.runs("apply")[0].steps[0].code == "4 * 11"
 
 
-def test_a_wish_to_be_remembered_is_never_lost_in_silence():
-    agent, model = scripted({}, "Hi.", "Hi.")
+def test_a_capable_model_is_told_how_to_remember_though_memory_is_empty():
+    agent, model = scripted({}, "Hi.", call(f"remember({FISCAL!r})"), "Noted.")
+    assert notices(agent, "Forget the outliers") == "" and last_turn(model) == "Forget the outliers"
+    assert notices(agent, f"Remember that: {FISCAL}") == ""
+    assert "cave_magic.remember" in whole(model.requests[1])
+    assert [entry.text for entry in agent.memories()] == [FISCAL]
+
+
+def test_a_small_model_or_a_memory_that_is_off_is_offered_no_calls():
+    agent, model = scripted({}, answer("1"), traits=Traits(small=True))
     assert "%cave remember" in notices(agent, "Remember this")
-    assert last_turn(model) == "Remember this"
-    agent.remember(FISCAL)
-    agent.run("Remember that")
-    assert "cave_magic.remember" in last_turn(model)
+    assert "cave_magic" not in whole(model.requests[0])
+    agent, model = scripted({}, "Hi.", memory=False)
+    assert notices(agent, "Remember this") == "" and last_turn(model) == "Remember this"
+
+
+@pytest.mark.parametrize("text", ["Zanzibar pays late\nevery month", 'Zanzibar\'s "net" is late'])
+def test_forget_finds_a_text_that_code_has_escaped(text):
+    agent, model = scripted({}, call(f"remember({text!r}, name='late')"), "Noted.", "Hi.")
+    agent.run("Note it")
+    agent.forget("late")
+    agent.run("Go on")
+    assert "Zanzibar" not in whole(model.requests[-1]) and not on_disk("Zanzibar")
+
+
+def test_a_run_that_forgets_leaves_no_copy_in_its_own_record():
+    agent, _ = scripted({}, call("forget('Zanzibar pays late')"), "Done.")
+    agent.remember("Zanzibar pays late")
+    agent.run("Forget that Zanzibar pays late")
+    assert not on_disk("Zanzibar") and "Zanzibar" not in repr(agent.runs)
+
+
+@pytest.mark.parametrize("way", ["load", "undo of a load", "replay"])
+def test_a_forgotten_text_does_not_come_back(way):
+    agent, model = scripted({}, step("n = 1"), "Zanzibar pays late.", "Hi.")
+    agent.remember("Zanzibar pays late", name="late")
+    agent.run("Who pays late?", cell=CellAddress("a"))
+    if way == "replay":
+        agent.forget("late")
+        assert agent.run("Who pays late?", cell=CellAddress("a")).replayed
+        assert not on_disk("Zanzibar")
+    else:
+        agent.save("before")
+        agent.inject("n", 2)
+        steps = [lambda: agent.forget("late"), lambda: agent.load("before")]
+        for each in steps if way == "load" else [*steps[::-1], agent.undo]:
+            each()
+    agent.run("Go on")
+    assert "Zanzibar" not in whole(model.requests[-1])
+
+
+def test_forget_reaches_a_passage_that_a_summary_quotes():
+    agent, _ = scripted({})
+    agent.remember("Zanzibar pays late.\n\n" * 6 + "Other words follow. " * 80, name="notes")
+    (passage,) = agent.recall("Zanzibar")
+    agent.remember(f"Question: who?\n{passage.text}", kind="summary", author="agent")
+    agent.forget("notes")
+    assert not on_disk("Zanzibar")
+
+
+def test_forget_rebuilds_each_file_once_and_can_be_tried_again(monkeypatch):
+    agent, _ = scripted({}, "Hi.")
+    agent.remember("".join(f"Zanzibar rule {n} holds. " for n in range(400)), name="rules")
+    agent.run("Which rule holds?")
+
+    def locked(*texts, **options):
+        raise StoreError("It is locked.")
+
+    with monkeypatch.context() as patch, pytest.raises(StoreError):
+        patch.setattr(agent.journal, "erase", locked)
+        agent.forget("rules")
+    scrubbed, scrub = [], Database.scrub
+    monkeypatch.setattr(
+        Database, "scrub", lambda db, **how: (scrubbed.append(db.path.name), scrub(db, **how))
+    )
+    agent.forget("rules")
+    assert scrubbed == ["journal.db", "memory.db"] and not on_disk("Zanzibar")
+
+
+@pytest.mark.parametrize(("scope", "left"), [("project", FISCAL), ("user", "[erased]")])
+def test_forget_reaches_other_projects_journals_only_for_the_users_scope(
+    scope, left, tmp_path, monkeypatch
+):
+    other, _ = scripted({}, "Hi.")
+    other.run(FISCAL)
+    monkeypatch.chdir(tmp_path)
+    agent, _ = scripted({})
+    agent.forget(agent.remember(FISCAL, scope=scope).id)
+    assert other.journal.runs()[0].question == left
+
+
+def test_kept_code_says_where_a_forgotten_text_was():
+    agent, _ = scripted({}, answer("client = 'Zanzibar Ltd'"))
+    agent.run("Name it")
+    agent.forget(agent.remember("Zanzibar Ltd").id)
+    assert "# A forgotten text was removed" in export.kept_code(agent.runs[0])
+
+
+def test_undoing_a_replay_takes_its_code_out_and_redo_revives_nothing_forgotten():
+    asked = {"cell": CellAddress("a"), "approve": lambda step: True}
+    scripted({}, answer("margin = 42"))[0].run("The margin", **asked)
+    agent, _ = scripted({})
+    assert agent.run("The margin", **asked).replayed
+    agent.undo()
+    assert agent.memories() == []
+    agent.redo()
+    agent.forget(agent.memories()[0].name)
+    agent.undo(), agent.redo()
+    assert agent.memories() == []
 
 
 def test_a_damaged_memory_does_not_stop_an_answer():

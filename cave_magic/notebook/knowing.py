@@ -86,8 +86,11 @@ def forget(extension: "Extension", line: str) -> str:
     _, name = parse_command(line, ())
     if not name:
         raise UsageError("Give the name or id to forget. `%cave recall` lists them.")
-    gone = ", ".join(map(_handle, extension.agent.forget(name)))
-    return f"Erased {gone} from memory, the journal and this conversation."
+    gone = extension.agent.forget(name)
+    erased = f"Erased {', '.join(map(_handle, gone))} from memory"
+    if all(entry.author == "agent" for entry in gone):
+        return f"{erased}. The runs that it was made from stay in the journal."
+    return f"{erased}, the journal and this conversation."
 
 
 def skills(extension: "Extension", line: str) -> str:

@@ -2,7 +2,9 @@
 
 import ast
 import builtins
+import json
 import os
+import re
 import sys
 import uuid
 from collections.abc import Iterator, Mapping
@@ -15,7 +17,7 @@ from typing import Any
 from cave_magic.steps import Effects
 
 # The mark is part of the code, so that a replay or a playback runs it in the same way.
-_MARK = "# Skill injection: "
+_MARK = re.compile(r'# Skill injection ("(?:[^"\\\x00-\x1f]|\\["\\bfnrt]|\\u[0-9a-f]{4})*"): (.*)')
 
 
 @dataclass(frozen=True)
@@ -33,18 +35,23 @@ class Injected:
     """Exports whose names the user's variables had."""
 
 
-def as_step(path: Path, source: str, project: str) -> str:
+def as_step(skill: str, path: Path, source: str, project: str) -> str:
     """The path is shortened, since the code may be shared with its approval."""
     for root, short in ((project, ""), (os.path.expanduser("~"), "~")):
         if path.is_relative_to(root):
             path = Path(short, path.relative_to(root))
             break
-    return f"{_MARK}{' '.join(path.as_posix().splitlines())}\n{source.rstrip()}"
+    name, where = json.dumps(skill, ensure_ascii=False), " ".join(path.as_posix().splitlines())
+    return f"# Skill injection {name}: {where}\n{source.rstrip()}"
 
 
 def path_in(code: str) -> str | None:
     """None for any other step."""
-    return code.partition("\n")[0].removeprefix(_MARK) if code.startswith(_MARK) else None
+    return mark[2] if (mark := _MARK.match(code)) else None
+
+
+def skill_in(code: str) -> str | None:
+    return json.loads(mark[1]) if (mark := _MARK.match(code)) else None
 
 
 @contextmanager

@@ -73,10 +73,6 @@ class Workspace:
             with self.labels.watching(self.namespace, plain, ()):
                 self.bind(made)
 
-    def holds_injection(self, code: str) -> bool:
-        done = self.injected.get(injection.path_in(code) or "")
-        return bool(done and done.code == code and done.bound.keys() <= self.namespace.keys())
-
     def take_in(self, path: str, code: str, exports: list[injection.Export]) -> None:
         """Of what exists, only this injection's own earlier functions and classes are replaced."""
         earlier = self.injected[path].bound if path in self.injected else {}
@@ -118,6 +114,18 @@ class ScopedRuntime:
 
     def variables(self) -> dict[str, object]:
         return self.workspace.variables(self.scope)
+
+    def reuse_injection(self, code: str) -> bool:
+        """Whether it has run already. Its functions and classes then join the scope."""
+        namespace = self.workspace.namespace
+        done = self.workspace.injected.get(injection.path_in(code) or "")
+        if not (done and done.code == code and done.bound.keys() <= namespace.keys()):
+            return False
+        if self.scope is not None:
+            self.scope |= {
+                n for n, own in done.bound.items() if namespace[n] is own and callable(own)
+            }
+        return True
 
     def judge(self, code: str, *, number: int, final: bool) -> Step:
         workspace = self.workspace

@@ -12,6 +12,7 @@ from cave_magic.events import Event, Notice, Result
 from cave_magic.runtime import injection
 from cave_magic.runtime.describe import literals_in
 from cave_magic.runtime.workspace import ScopedRuntime
+from cave_magic.semantic import prompt
 from cave_magic.semantic.approval import Gate
 from cave_magic.semantic.desk import Desk
 from cave_magic.semantic.history import Clearance
@@ -68,7 +69,9 @@ class Attendant:
                 if self.desk.plan.task == "activate":
                     outcome = Result("rejected", message=failed)
                 else:
-                    self.desk.show(f"The injection of the skill {skill.name} did not run.")
+                    # An error may quote data, but the user's own reason may always be sent.
+                    by_user = outcome.startswith(prompt.REJECTED)
+                    self.desk.show(failed if by_user else failed.removesuffix(f" {outcome}"))
                     yield Notice(failed)
             if isinstance(outcome, Result):
                 self.desk.conversation.deactivate(skill.name)
@@ -138,10 +141,11 @@ class Attendant:
     def _inject(self, skill: Skill, gate: Gate) -> Generator[Event, None, Result | str | None]:
         """Gives an ending, or why it did not run, or None if all is well."""
         workspace = self.runtime.workspace
-        if (source := skill.injection()) is None:
+        # Checked again, since a step has run since the activation.
+        if (source := self.shelf.checked(skill.name).injection()) is None:
             return None
-        code = injection.as_step(skill.folder / INJECTION, source, workspace.project)
-        if self.desk.plan.task == "answer" and workspace.holds_injection(code):
+        code = injection.as_step(skill.name, skill.folder / INJECTION, source, workspace.project)
+        if self.desk.plan.task == "answer" and self.runtime.reuse_injection(code):
             return None
         ruling = yield from gate.put_through(
             self.judge(code, number=len(self.steps) + 1, final=False)

@@ -30,11 +30,11 @@ _STANDING = re.compile(
 
 def compact(
     history: History, room: int, summarist: Summarist, file: Callable[[list[Run]], None]
-) -> Generator[Event, None, None]:
+) -> Generator[Event, None, int]:
     """Old observations go first, then old questions. `file` keeps them where they can be found.
 
     The history has just been given a new prefix. Nothing in it changes until the very end, so an
-    interrupt loses nothing.
+    interrupt loses nothing. Gives the tokens now needed. If they exceed `room`, nothing went.
     """
     asked = history.last_question()
     before, question = history.turns[:asked], history.turns[asked]
@@ -45,7 +45,9 @@ def compact(
     )
     free = room - estimate_tokens(history.system) - _tokens([*context, question])
     attempts = _latest_attempts(history.turns[asked + 1 :], free // 2)
-    goal = max(free - _tokens(attempts), 0) // 2
+    if (spare := free - _tokens(attempts)) < 0:
+        return room - spare
+    goal = spare // 2
 
     runs = whole
     if _tokens(chain(lead, *runs)) > goal:
@@ -54,7 +56,11 @@ def compact(
     dropped = 0
     if _tokens(chain(lead, *runs)) > goal:
         dropped = len(runs) - len(_newest(runs, goal // 3))
-        lead = yield from _condensed(lead, whole[:dropped], goal * 2 // 5, summarist)
+        source = [*lead, *chain(*whole[:dropped])]
+        # One long question must not cost the instructions, which nothing could bring back.
+        left = spare - _tokens(chain(*runs[dropped:]))
+        said = _newest_instructions(source, min(_INSTRUCTION_TOKENS, room // 10, left))
+        lead = [*(yield from _summary(source, goal * 2 // 5 - _tokens(said), summarist)), *said]
 
     changed = [n for n, run in enumerate(whole) if n < dropped or runs[n] != run]
     file([whole[n] for n in changed if not whole[n][0].filed])
@@ -65,6 +71,7 @@ def compact(
         yield Notice("The model's window was full, so the oldest questions are now a summary.")
     elif changed:
         yield Notice("The model's window was full, so it no longer sees old results.")
+    return history.tokens
 
 
 def _tokens(turns: Iterable[Turn]) -> int:
@@ -107,25 +114,26 @@ def _latest_attempts(turns: Run, budget: int) -> Run:
     return [*chain(*_newest(list(map(_thinned, earlier)), budget - _tokens(last))), *last]
 
 
-def _condensed(
-    lead: Run, runs: list[Run], budget: int, summarist: Summarist
-) -> Generator[Event, None, Run]:
-    """The user's instructions word for word, and a summary of the rest."""
-    said = [turn for turn in lead if turn.kind == "instruction"]
-    said += [each for turn in chain(*runs) for each in _instructions(turn)]
-    latest = {turn.text: [turn] for turn in reversed(said)}
-    kept = list(chain(*_newest([*latest.values()][::-1], min(_INSTRUCTION_TOKENS, budget // 2))))
-    source = [*(turn for turn in lead if turn.kind == "summary"), *chain(*runs)]
-    budget = min(_SUMMARY_TOKENS, budget - _tokens(kept)) - _LEAST_SUMMARY_TOKENS // 2
+def _summary(turns: Run, budget: int, summarist: Summarist) -> Generator[Event, None, Run]:
+    source = [turn for turn in turns if turn.kind != "instruction"]
+    budget = min(_SUMMARY_TOKENS, budget) - _LEAST_SUMMARY_TOKENS // 2
     if not source or budget < _LEAST_SUMMARY_TOKENS:
-        return kept
+        return []
     clearance = Clearance.covering(turn.clearance for turn in source)
     text = yield from summarist.summarise(source, clearance, budget)
-    return [Turn("user", "summary", f"{prompt.SUMMARY}\n{text}", clearance), *kept]
+    return [Turn("user", "summary", f"{prompt.SUMMARY}\n{text}", clearance)]
+
+
+def _newest_instructions(turns: Run, budget: int) -> Run:
+    said = [each for turn in turns for each in _instructions(turn)]
+    latest = {turn.text: [turn] for turn in reversed(said)}
+    return list(chain(*_newest([*latest.values()][::-1], budget)))
 
 
 def _instructions(turn: Turn) -> Run:
     """Sentences that are meant to outlast their question."""
+    if turn.kind == "instruction":
+        return [turn]
     if turn.kind != "question" and not turn.text.startswith(prompt.REJECTED):
         return []
     sentences = re.split(r"(?<=[.!?])\s+|\n", turn.text.removeprefix(prompt.REJECTED))

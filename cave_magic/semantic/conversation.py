@@ -30,7 +30,8 @@ class Conversation:
             if not run.turns:
                 continue  # No model has read its question.
             clearance = Clearance.of(run.privacy, run.scope)
-            history.add(Turn("user", "question", run.question, clearance))
+            history.begin_run(run.id)
+            history.add_question(run.question, clearance)
             for role, text in run.turns:
                 if role == "assistant":
                     history.add_reply(text, clearance)

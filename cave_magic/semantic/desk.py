@@ -36,7 +36,8 @@ _MOST_RECALLED = 5
 _MOST_OF_OUR_OWN = 2
 _MOST_LISTED = 8
 _MOST_FILES = 30
-_ABOUT_MEMORY = re.compile(r"\b(remember|forget|memori[sz]e)\b", re.IGNORECASE)
+_REMEMBER = re.compile(r"\b(remember|memori[sz]e)\b", re.IGNORECASE)
+_FORGET = re.compile(r"\bforget\b", re.IGNORECASE)
 _HOW_TO_REMEMBER = "To keep something beyond this conversation, use `%cave remember`."
 
 
@@ -87,21 +88,17 @@ class Desk:
 
     def remembered(self, share: Share) -> list[str]:
         """What is pinned, and what bears on this question."""
-        if self.plan.task == "play":
+        if self.plan.task == "play" or not self.workspace.settings.memory:
             return []
-        asks, exists = _ABOUT_MEMORY.search(self.plan.question), self.memories.exists
-        if asks and self.workspace.settings.memory and (self.small or not exists):
+        question, first = self.plan.question, self.conversation.history.turns[:1]
+        to_remember = _REMEMBER.search(question)
+        if to_remember and self.small:
             self.notify(_HOW_TO_REMEMBER)
-        if not exists:
-            return []
-        pinned, relevant = self._found = self._found or self._look_up()
-        parts = [piece for entry in pinned for piece in _whole_or_pieces(entry, share(*_PINNED))]
-        chosen = _within(parts, share(*_PINNED))
-        if len(chosen) < len(parts):
-            self.notify("Some of what is pinned does not fit the model's window, and is left out.")
-        text = self._entries(chosen + _within(relevant, share(*_RECALLED)))
-        compacted = any(turn.kind == "summary" for turn in self.conversation.history.turns[:1])
-        offer = (text or asks or compacted) and not self.small and self._is_new("memory", "")
+        exists = self.memories.exists
+        text = self._pinned_and_relevant(share) if exists else ""
+        compacted = any(turn.kind == "summary" for turn in first)
+        useful = text or to_remember or (exists and (compacted or _FORGET.search(question)))
+        offer = useful and not self.small and self._is_new("memory", "")
         return [prompt.MEMORY if offer else "", text]
 
     def requested(self, share: Share) -> list[str]:
@@ -192,6 +189,14 @@ class Desk:
             self.notify(f"Only the start of the skill {skill.name} fits the model's window.")
             return page
         return f"{page}\n{prompt.goes_on(skill.name, name, start + len(page))}"
+
+    def _pinned_and_relevant(self, share: Share) -> str:
+        pinned, relevant = self._found = self._found or self._look_up()
+        parts = [piece for entry in pinned for piece in _whole_or_pieces(entry, share(*_PINNED))]
+        chosen = _within(parts, share(*_PINNED))
+        if len(chosen) < len(parts):
+            self.notify("Some of what is pinned does not fit the model's window, and is left out.")
+        return self._entries(chosen + _within(relevant, share(*_RECALLED)))
 
     def _entries(self, entries: Sequence["Entry"]) -> str:
         self._list("From memory:", map(memories.label, entries))

@@ -72,6 +72,7 @@ class Dialogue:
         self._takes_grammar = traits.takes_grammar
         self._clearance = desk.plan.clearance
         self._question = desk.plan.question
+        self._cells = ""
         self._squeeze = 1
         """Divides every budget, where the context would otherwise fill the window."""
 
@@ -89,8 +90,9 @@ class Dialogue:
             self._start_prefix()
         self._window = min(filter(None, (self._window, history.window)), default=None)
         self._style.begin(self._question, history.last_exchange())
-        history.turns += self._context(self._new_cells())
-        history.add(Turn("user", "question", self._question, self._clearance))
+        self._cells = self._new_cells()
+        history.turns += self._context()
+        history.add_question(self._question, self._clearance)
 
     def ask(self) -> Generator[Event, None, Heard]:
         history = self._history
@@ -144,7 +146,7 @@ class Dialogue:
     def _turns(self, *texts: str) -> list[Turn]:
         return [Turn("user", "context", text, self._clearance) for text in texts if text]
 
-    def _context(self, cells: str = "") -> list[Turn]:
+    def _context(self) -> list[Turn]:
         """All that goes before the question."""
         history, instructions = self._history, self._workspace.settings.instructions
         turns = self._turns(*self._desk.standing(self._share), self._describe(), self._notes())
@@ -154,6 +156,7 @@ class Dialogue:
         for asked, answered in self._style.examples():
             turns += [*self._turns(asked), Turn("assistant", "context", answered, self._clearance)]
         reminder = self._style.reminder(wants_object=self._desk.plan.into is not None)
+        cells = self._desk.memories.without_forgotten(self._cells)
         return turns + self._turns(*self._desk.remembered(self._share), cells, reminder)
 
     def _describe(self) -> str:
@@ -206,9 +209,8 @@ class Dialogue:
         # A question that can never fit must not cost the conversation its past.
         if needed <= room:
             self._renew_context(room - needed)
-            file = partial(desk.store, desk.memories.file_runs, history.id)
-            yield from compact(history, room, self._summarist, file)
-            needed = history.tokens
+            file = partial(desk.store, desk.memories.file_runs, desk.conversation)
+            needed = yield from compact(history, room, self._summarist, file)
         if needed > room:
             del history.turns[history.last_question() :]
             history.awaiting_reply, history.latest = False, []

@@ -58,6 +58,8 @@ class Turn:
     clearance: Clearance
     """What the run that wrote it was allowed to know."""
     images: tuple[Image, ...] = ()
+    run_id: str = ""
+    """Of a question."""
     filed: bool = False
     """Of a question: compaction has put its run into memory."""
 
@@ -83,6 +85,7 @@ class History:
     system: str = ""
     instructions: str = ""
     turns: list[Turn] = field(default_factory=list)
+    run_id: str = ""
     latest: list[Turn] = field(default_factory=list)
     """The last run's question and all that followed it, even if since forgotten."""
     told: dict[str, Told] = field(default_factory=dict)
@@ -122,9 +125,12 @@ class History:
     def last_question(self) -> int:
         return max(place for place, turn in enumerate(self.turns) if turn.kind == "question")
 
-    def begin_run(self) -> None:
+    def begin_run(self, run_id: str) -> None:
         self.add()
-        self.latest = []
+        self.run_id, self.latest = run_id, []
+
+    def add_question(self, text: str, clearance: Clearance) -> None:
+        self.add(Turn("user", "question", text, clearance, run_id=self.run_id))
 
     def add(self, *turns: Turn) -> None:
         """Add the user's side. A request that got no reply stays a prefix of the next."""

@@ -5,19 +5,23 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cave_magic.errors import UsageError
 from cave_magic.events import Result
+from cave_magic.runtime import injection
 from cave_magic.runtime.workspace import Workspace
 from cave_magic.semantic import prompt
 from cave_magic.semantic.conversation import Conversation
 from cave_magic.semantic.history import Clearance, Turn
 from cave_magic.semantic.observation import shorten
+from cave_magic.semantic.parser import ReplyParser
 from cave_magic.steps import Step
+from cave_magic.store.approved import ApprovedStore
+from cave_magic.store.erasure import ERASED, SHORTEST_COPY, any_of, quoted_forms
 from cave_magic.store.journal import Journal
-from cave_magic.store.journal.upkeep import ERASED
 from cave_magic.transcript import RunRecord
 
 if TYPE_CHECKING:
@@ -25,8 +29,8 @@ if TYPE_CHECKING:
 
 _LABEL_CHARACTERS = 50
 _FILED_CHARACTERS = 4_000
-# A shorter text, such as "0.2", occurs elsewhere by chance, so only its own line is erased.
-_SHORTEST_COPY = 8
+_FILED_FIELDS = "text", "name", "kind", "scope", "conversation", "privacy", "variables"
+_CODE_LEFT_OUT = "(Code that did not take effect is left out.)"
 
 
 def line(entry: "Entry") -> str:
@@ -66,14 +70,20 @@ def writes_memory(step: Step) -> bool:
 
 
 class Memories:
-    def __init__(self, folder: Path, workspace: Workspace, journal: Journal) -> None:
+    def __init__(
+        self, folder: Path, workspace: Workspace, journal: Journal, approved: ApprovedStore
+    ) -> None:
         self._folder = folder
         self._workspace = workspace
         self._journal = journal
+        self._approved = approved
         self._opened: tuple[tuple[object, object], Memory] | None = None
-        self._code: dict[str, dict[str, Any]] = {}
-        """What was stored for each run, by its id."""
-        self._forgotten: list[re.Pattern[str]] = []
+        self._filed: dict[str, set[str]] = {}
+        """The names of the entries that hold a run's code, by its id."""
+        self._undone: dict[str, list[Entry]] = {}
+        """Those entries, while the run is undone."""
+        self._has_expired = False
+        self.forgotten: list[re.Pattern[str]] = []
 
     @property
     def exists(self) -> bool:
@@ -117,60 +127,78 @@ class Memories:
         return self.store.relate(subject, relation, target, conversation=within, **details)
 
     def forget(self, conversation: Conversation, name: str) -> list["Entry"]:
+        """The entry goes last, so that an erasure which fails can be tried again."""
+        if found := self.store.find(name):
+            copies = {copy for entry in found for copy in _copies(entry)}
+            self.forgotten.append(pattern := any_of(quoted_forms(copies)))
+            erase, shared = partial(pattern.sub, ERASED), any(e.scope == "user" for e in found)
+            conversation.rewrite(erase)
+            self._approved.rewrite_prose(erase, all_projects=shared)
+            self._journal.erase(*copies, all_projects=shared)
         if not (gone := self.store.forget(name)):
             raise UsageError(f"Memory has no entry {name!r}. `%cave recall` lists the entries.")
-        copies = list(dict.fromkeys(copy for entry in gone for copy in _copies(entry)))
-        self._forgotten.append(re.compile("|".join(map(re.escape, copies)), re.IGNORECASE))
-        conversation.rewrite(lambda text: self._forgotten[-1].sub(ERASED, text))
-        for copy in copies:
-            self._journal.erase(copy)
         return gone
 
-    def without_forgotten(self, text: str) -> str:
-        for pattern in self._forgotten:
+    def without_forgotten(self, text: str, since: int = 0) -> str:
+        for pattern in self.forgotten[since:]:
             text = pattern.sub(ERASED, text)
         return text
 
-    def file_summary(self, conversation_id: str, text: str, clearance: Clearance) -> None:
+    def file_summary(
+        self, conversation_id: str, text: str, clearance: Clearance, name: str | None = None
+    ) -> None:
+        # Before it is cut, since half of a secret or of a forgotten text would not be found.
+        text = self.without_forgotten(self._workspace.redactor.redact(text))
         self._file(
-            text=shorten(self._workspace.redactor.redact(text), _FILED_CHARACTERS),
+            text=shorten(text, _FILED_CHARACTERS),
+            name=name,
             kind="summary",
             scope="conversation",
             conversation=conversation_id,
             **needs(clearance),
         )
 
-    def file_runs(self, conversation_id: str, runs: Sequence[Sequence[Turn]]) -> None:
-        for run in runs:
-            text = "Question: " + "\n".join(turn.text for turn in run)
-            clearance = Clearance.covering(turn.clearance for turn in run)
-            self.file_summary(conversation_id, text, clearance)
+    def file_runs(self, conversation: Conversation, runs: Sequence[Sequence[Turn]]) -> None:
+        """Recall gives single passages, so bad code could come back without its fate."""
+        records, redact = (
+            {run.id: run for run in conversation.runs},
+            self._workspace.redactor.redact,
+        )
+        for turns in runs:
+            if not (run := records.get(turns[0].run_id)) or run.undone:
+                continue
+            good = {"", *(step.code for step in run.steps if step.status == "ok")}
+            texts = [
+                t.text if t.kind != "reply" or redact(_code_in(t.text)) in good else _CODE_LEFT_OUT
+                for t in turns
+            ]
+            name, clearance = f"run-{run.id[:12]}", Clearance.covering(t.clearance for t in turns)
+            self._filed.setdefault(run.id, set()).add(name)
+            text = "Question: " + "\n".join(texts)
+            self.file_summary(conversation.history.id, text, clearance, name)
 
     def file_code(self, run: RunRecord, result: Result) -> None:
         """Code that somebody read and approved. What a mode let through is nobody's choice."""
         steps = [step for step in result.steps if step.outcome and step.outcome.status == "ok"]
-        if run.stop_reason != "answered" or run.replayed or not run.turns:
+        codes = [step.code for step in steps if injection.path_in(step.code) is None]
+        if run.stop_reason != "answered" or not (run.turns and codes):
             return
         if any(step.state != "approved" or writes_memory(step) for step in steps):
             return
-        if not (codes := [step.code for step in steps if "__exports__" not in step.code]):
-            return
-        privacy = "values" if any(step.edited for step in steps) else run.privacy
-        self._code[run.id] = {
-            "text": f"Question: {run.question}\n" + prompt.fenced("\n".join(codes)),
-            "name": code_name(run.question),
-            "kind": "code",
-            **needs(Clearance.of(privacy, run.scope)),
-        }
-        self._file(**self._code[run.id])
+        self._filed[run.id] = {name := code_name(run.question)}
+        if not run.replayed:
+            privacy = "values" if any(step.edited for step in steps) else run.privacy
+            text = f"Question: {run.question}\n" + prompt.fenced("\n".join(codes))
+            self._file(text, name=name, kind="code", **needs(Clearance.of(privacy, run.scope)))
 
     def moved(self, run_id: str, *, undone: bool) -> None:
         """Code that the user has undone is no example to follow."""
-        if (stored := self._code.get(run_id)) and self.exists:
-            if undone:
-                self.store.forget(stored["name"])
-            else:
-                self._file(**stored)
+        if undone and self.exists:
+            names = self._filed.get(run_id, ())
+            self._undone[run_id] = [entry for name in names for entry in self.store.forget(name)]
+        elif not undone:
+            for entry in self._undone.pop(run_id, ()):
+                self._file(**{field: getattr(entry, field) for field in _FILED_FIELDS})
 
     def close(self) -> None:
         if self._opened:
@@ -181,12 +209,21 @@ class Memories:
         """Whoever turns the journal off wants no record of their runs, here either."""
         settings = self._workspace.settings
         if settings.memory and settings.journal:
+            if not self._has_expired:  # Old runs hold results, which must not outlast the journal.
+                self.store.expire(settings.journal_days)
+                self._has_expired = True
             self.store.remember(self.without_forgotten(text), author="agent", **details)
 
 
+def _code_in(reply: str) -> str:
+    parser = ReplyParser()
+    list(parser.feed(reply))
+    return parser.finish().code or ""
+
+
 def _copies(entry: "Entry") -> list[str]:
-    """Every form in which an entry may have been sent or shown, the longest first."""
+    """Every form in which an entry may have been sent or shown. A short one goes by its line."""
     parts = [entry, *pieces(entry)]
-    texts = [each.text if len(each.text) >= _SHORTEST_COPY else line(each) for each in parts]
+    texts = [each.text if len(each.text) >= SHORTEST_COPY else line(each) for each in parts]
     labels = [label(each) for each in parts if label(each) != entry.name]
     return texts + [each for each in labels if texts[0] not in each]

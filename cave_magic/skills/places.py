@@ -1,6 +1,7 @@
 """Where skills are. This runs before every question, so an empty place costs one system call."""
 
 import os
+import site
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,11 +21,12 @@ def skill_files(project: str, user: str) -> Iterator[tuple[str, Origin]]:
         for folder in _FOLDERS:
             yield from ((path, origin) for path in _skills_in(os.path.join(root, folder)))
     for folder in package_folders():
-        yield from ((path, "package") for path in _own_file(folder) or _skills_in(folder))
+        origin = "project" if project != user and _is_projects(folder, project) else "package"
+        yield from ((path, origin) for path in _own_file(folder) or _skills_in(folder))
 
 
 def package_folders() -> list[str]:
-    return [each for site in sys.path if (at := stamp(site)) for each in _offered(site, at)]
+    return [each for place in sys.path if (at := stamp(place)) for each in _offered(place, at)]
 
 
 def stamp(path: str) -> tuple[int, ...] | None:
@@ -36,6 +38,14 @@ def stamp(path: str) -> tuple[int, ...] | None:
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size
 
 
+def _is_projects(folder: str, project: str) -> bool:
+    """A project that is on `sys.path` can declare entry points, or shadow a package that does."""
+    # A link inside the project is its own, wherever it leads.
+    places = [place.resolve() for place in (Path(folder), *Path(folder).absolute().parents)]
+    installed = (*site.getsitepackages(), site.getusersitepackages())
+    return Path(project) in places and not any(Path(each).resolve() in places for each in installed)
+
+
 def _names(folder: str) -> list[str]:
     try:
         return os.listdir(folder)
@@ -45,7 +55,8 @@ def _names(folder: str) -> list[str]:
 
 def _own_file(folder: str) -> list[str]:
     names = sorted(name for name in _names(folder) if name.lower() == "skill.md")
-    return [os.path.join(folder, name) for name in names[:1]]
+    # Reading a pipe or a device would never end.
+    return list(filter(os.path.isfile, (os.path.join(folder, name) for name in names)))[:1]
 
 
 def _skills_in(folder: str) -> list[str]:
@@ -53,12 +64,12 @@ def _skills_in(folder: str) -> list[str]:
 
 
 @lru_cache(maxsize=256)
-def _offered(site: str, at: tuple[int, ...]) -> tuple[str, ...]:
+def _offered(place: str, at: tuple[int, ...]) -> tuple[str, ...]:
     """`entry_points()` parses every installed package's metadata, which takes far longer."""
     folders: list[str] = []
-    for name in sorted(n for n in _names(site) if n.endswith((".dist-info", ".egg-info"))):
+    for name in sorted(n for n in _names(place) if n.endswith((".dist-info", ".egg-info"))):
         try:
-            with open(os.path.join(site, name, "entry_points.txt"), "rb") as file:
+            with open(os.path.join(place, name, "entry_points.txt"), "rb") as file:
                 declared = _ENTRY_POINTS.encode() in file.read()
         except OSError:
             continue
@@ -66,7 +77,7 @@ def _offered(site: str, at: tuple[int, ...]) -> tuple[str, ...]:
             from importlib.metadata import Distribution
 
             with suppress(Exception):  # Another package's broken metadata must not stop an answer.
-                points = Distribution.at(Path(site, name)).entry_points.select(group=_ENTRY_POINTS)
+                points = Distribution.at(Path(place, name)).entry_points.select(group=_ENTRY_POINTS)
                 folders += [path for point in points for path in _package_paths(point.module)]
     return tuple(folders)
 

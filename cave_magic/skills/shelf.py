@@ -9,7 +9,7 @@ from pathlib import Path
 from cave_magic.errors import StoreError, UsageError, did_you_mean
 from cave_magic.settings import home
 from cave_magic.skills import places
-from cave_magic.skills.skill import Origin, Skill, digest_of, read_skill, read_text
+from cave_magic.skills.skill import Origin, Skill, bundled_files, digest_of, read_skill, read_text
 
 GUIDE = "AGENTS.md"
 HOW_TO_TRUST = "Read first, then run `%cave skills trust`. In Python: agent.trust()."
@@ -71,7 +71,7 @@ class Shelf:
         return stock
 
     def checked(self, name: str) -> Skill:
-        """A skill that is about to be used, so its bundled files are compared with the trusted."""
+        """A skill that is about to be used, so it is read again, whatever its stamps say."""
         path = self.look().get(name).path
         self._read = {key: known for key, known in self._read.items() if known[1].path != path}
         return self.look().get(name)
@@ -92,7 +92,9 @@ class Shelf:
         return list(chosen.values())
 
     def _skill(self, path: str, origin: Origin) -> tuple[Skill, str]:
-        stamp = places.stamp(path)
+        folder = os.path.dirname(path)
+        bundled = bundled_files(Path(folder)) if origin == "project" else []
+        stamp = {file: places.stamp(file) for file in [path, *(f"{folder}/{n}" for n in bundled)]}
         if path not in self._read or self._read[path][0] != stamp:
             skill = read_skill(Path(path), origin)
             self._read[path] = stamp, skill, digest_of(skill) if origin == "project" else ""
@@ -106,7 +108,9 @@ class Shelf:
         except UsageError as error:
             stock.problems.append(str(error))
             return
-        if not text or self._is_trusted(digest := hashlib.sha256(text.encode()).hexdigest()):
+        # A link to another project's file must not borrow that file's trust.
+        link = os.fsencode(path) if os.path.islink(path) else b""
+        if not text or self._is_trusted(digest := hashlib.sha256(link + text.encode()).hexdigest()):
             stock.guide = text
         else:
             stock.awaiting = {digest: GUIDE} | stock.awaiting

@@ -15,6 +15,8 @@ INJECTION = "injection.py"
 DESCRIPTION_CHARACTERS = 1_024
 _FRONT_MATTER = r"(?ms)\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)"
 _STANDARD_NAME = r"(?=.{1,64}$)[^\W_]+(-[^\W_]+)*"
+# The fast parser crashes the process on deep nesting, for which a short text has no room.
+_SHORT_FRONT_MATTER = 4_000
 _NOT_CONTENT = ("__pycache__", "node_modules")
 
 
@@ -85,10 +87,11 @@ def read_skill(path: Path, origin: Origin) -> Skill:
 
     if not (parts := re.match(_FRONT_MATTER, read_text(path))):
         raise UsageError(f"Skipped {path}: it has no front matter between two `---` lines.")
+    # These loaders make only strings, lists and dicts, so `name: 2024` stays text.
+    fast = yaml.__with_libyaml__ and len(parts[1]) <= _SHORT_FRONT_MATTER
     try:
-        # This loader makes only strings, lists and dicts, so `name: 2024` stays text.
-        fields = yaml.load(parts[1], getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-    except yaml.YAMLError as error:
+        fields = yaml.load(parts[1], yaml.CBaseLoader if fast else yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         cause = " ".join(str(error).replace('in "<unicode string>",', "at").split())
         raise UsageError(f"Skipped {path}: its YAML does not parse: {cause}.") from None
 
@@ -102,11 +105,13 @@ def read_skill(path: Path, origin: Origin) -> Skill:
 
 
 def bundled_files(folder: Path) -> list[str]:
-    found, inside = list[str](), folder.resolve()
+    found = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if name[0] != "." and name not in _NOT_CONTENT]
         for path in (Path(parent, name) for name in names if name[0] != "."):
-            if path.is_file() and path.resolve().is_relative_to(inside):
+            if path.is_file() and (
+                not path.is_symlink() or path.resolve().is_relative_to(folder.resolve())
+            ):
                 found.append(path.relative_to(folder).as_posix())
     return sorted(found)
 

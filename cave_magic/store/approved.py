@@ -1,6 +1,7 @@
 """Approved code on record: the user's own store, and a file of it that can be reviewed."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -84,6 +85,20 @@ class ApprovedStore:
         with self._database.transaction() as connection:
             update = "UPDATE approved SET withdrawn = ? WHERE run_id = ?"
             connection.execute(update, (withdrawn, run_id))
+
+    def rewrite_prose(self, change: Callable[[str], str], *, all_projects: bool) -> None:
+        """The old wording leaves no trace in the file."""
+        chosen = "SELECT entry FROM approved WHERE ? OR project = ?"
+        rows = self._database.query(chosen, (all_projects, self._project))
+        changed = [
+            (json.dumps(entry | {"prose": prose}), entry["run_id"])
+            for entry in (json.loads(text) for (text,) in rows)
+            if (prose := change(entry["prose"])) != entry["prose"]
+        ]
+        if changed:
+            with self._database.transaction() as connection:
+                connection.executemany("UPDATE approved SET entry = ? WHERE run_id = ?", changed)
+            self._database.scrub(rebuild=True)
 
     def close(self) -> None:
         self._database.close()

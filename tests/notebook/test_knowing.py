@@ -24,6 +24,8 @@ def test_remember_recall_and_forget(page, tmp_path):
         assert "Erased" in page.do(f"%cave forget {name}")
     page.do("%%cave -y\nAnd now?")
     assert "$5" not in page.do("%cave sent")
+    page.do("cave_magic.remember('An old run', name='old', author='agent')")
+    assert "stay in the journal" in page.do("%cave forget old")
 
 
 def test_skills_are_listed_checked_trusted_and_activated(page):

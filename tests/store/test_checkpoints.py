@@ -27,9 +27,8 @@ RUN = RunRecord(
 
 def save(namespace, name="a", runs=(), extras=None):
     variables = {key: value for key, value in namespace.items() if not key.startswith("_")}
-    return checkpoints.save(
-        name, variables, runs, project="p", redactor=Redactor(namespace), extras=extras or {}
-    )
+    options = {"namespace": namespace, "redactor": Redactor(namespace), "extras": extras or {}}
+    return checkpoints.save(name, variables, runs, project="p", **options)
 
 
 def load(name="a", namespace=None, **options):

@@ -37,7 +37,7 @@ class Rerun:
         if self.entry.kept:
             return Result("kept", message=_KEPT)
         yield Replaying(self.entry.approved_at)
-        self.history.add(Turn("user", "question", self.plan.question, self.plan.clearance))
+        self.history.add_question(self.plan.question, self.plan.clearance)
         done: list[Step] = []
         for number, recorded in enumerate(self.entry.steps, 1):
             try:

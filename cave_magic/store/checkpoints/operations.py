@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from cave_magic.errors import CaveError, StoreError
@@ -41,13 +41,17 @@ def save(
     project: str,
     redactor: Redactor,
     extras: dict[str, object],
+    namespace: Mapping[str, object] | None = None,
 ) -> Saved:
-    """Write a checkpoint. An earlier one of that name is replaced only by a complete new one."""
+    """Write a checkpoint. An earlier one of that name is replaced only by a complete new one.
+
+    `namespace` is the one that `variables` were picked from, if they are not the whole of it.
+    """
     with _explained("save", name):
         place = places.locate(name, project)
         with place.replacing() as file:
             redactor.refresh()
-            rules = Rules(variables, redactor)
+            rules = Rules(variables if namespace is None else namespace, redactor)
             kept, left_out = screen(variables, rules)
             entries = {("variable", key): value for key, value in kept.items()}
             entries |= {("extra", key): value for key, value in extras.items()}
@@ -60,7 +64,7 @@ def save(
                 "entries": [entry for entry in entries if entry not in failures],
                 "names": names,
                 "left_out": left_out,
-                "runs": [_redacted(run, redactor).to_json() for run in runs],
+                "runs": [run.with_text(redactor.redact).to_json() for run in runs],
             }
             size = writer.finish(buffers, manifest, places.signing_key())
     return Saved(place.location, tuple(names), left_out, size)
@@ -86,18 +90,6 @@ def load(name: str, *, project: str, namespace: dict[str, Any], trust: bool = Fa
             {key: value for (kind, key), value in loaded.items() if kind == "extra"},
             manifest["left_out"] | {key: reason for (_, key), reason in failures.items()},
         )
-
-
-def _redacted(run: RunRecord, redactor: Redactor) -> RunRecord:
-    """A secret may have become known since the run was recorded."""
-    clean = redactor.redact
-    return replace(
-        run,
-        question=clean(run.question),
-        prose=clean(run.prose),
-        steps=tuple(replace(s, code=clean(s.code), output=clean(s.output)) for s in run.steps),
-        turns=tuple((role, clean(text)) for role, text in run.turns),
-    )
 
 
 @contextmanager

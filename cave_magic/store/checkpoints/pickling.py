@@ -42,16 +42,14 @@ def reason(error: BaseException) -> str:
 class Rules:
     """What the picklers of one save have in common."""
 
-    def __init__(self, variables: Mapping[str, object], redactor: Redactor) -> None:
+    def __init__(self, namespace: Mapping[str, object], redactor: Redactor) -> None:
         self.redactor = redactor
         self.columns = SecretColumns(redactor)
-        self._variables = variables
+        self._namespace = namespace
 
     def is_namespace(self, scope: dict[str, Any]) -> bool:
         """Whether these globals are where the variables came from."""
-        return bool(self._variables) and all(
-            name in scope and scope[name] is value for name, value in self._variables.items()
-        )
+        return scope is self._namespace
 
 
 class _LiveNamespace:

@@ -62,14 +62,15 @@ class Journal:
         with self._writing():
             self._append(conversation_id, run_id or "", kind, {"text": self.redact(text)})
 
-    def erase(self, text: str) -> int:
-        """Remove every copy of a text, in all projects. Gives the number of entries changed."""
-        if not text.strip():
+    def erase(self, *texts: str, all_projects: bool = True) -> int:
+        """Remove every copy of these texts, in one pass. Gives the number of entries changed."""
+        if not (texts and all(text.strip() for text in texts)):
             raise UsageError("There is no text to erase.")
+        project = None if all_projects else self._project
         if not self._database.query("SELECT 1 FROM ends"):
             return 0
         with self._writing(), self._database.transaction() as connection:
-            count = upkeep.erase(connection, self._chain, text)
+            count = upkeep.erase(connection, self._chain, texts, project)
         self._database.scrub(rebuild=True)
         if count:
             self.note("", "erase", f"Entries changed: {count}")

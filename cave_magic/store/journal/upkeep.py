@@ -1,15 +1,14 @@
 """The two ways in which text leaves the journal: it expires, or it is erased."""
 
-import json
-import re
+from collections.abc import Iterable
 from itertools import takewhile
 from sqlite3 import Connection
 
+from cave_magic.store.erasure import ERASED, any_of, quoted_forms
 from cave_magic.store.journal import requests
 from cave_magic.store.journal.bodies import plain
 from cave_magic.store.journal.chain import Chain, encode, select
 
-ERASED = "[erased]"
 _BATCH = 2_000
 
 
@@ -30,15 +29,10 @@ def expire(connection: Connection, chain: Chain, cutoff: float) -> bool:
     return True
 
 
-def erase(connection: Connection, chain: Chain, text: str) -> int:
-    """In any letter case, and also as code or output would quote it."""
-    forms = {text, repr(text)[1:-1], json.dumps(text)[1:-1], text.replace("'", "\\'")}
-    stored = [encode(form).decode()[1:-1] for form in forms]
-    in_text, in_json = (
-        re.compile("|".join(map(re.escape, sorted(each, key=len, reverse=True))), re.IGNORECASE)
-        for each in (forms, stored)
-    )
-    rows = select(connection, "")
+def erase(connection: Connection, chain: Chain, texts: Iterable[str], project: str | None) -> int:
+    forms = quoted_forms(texts)
+    in_text, in_json = any_of(forms), any_of(encode(form).decode()[1:-1] for form in forms)
+    rows = select(connection, "WHERE ?1 IS NULL OR project = ?1", project)
     count = 0
     for row in [row for row in rows if in_json.search(row.body.decode(errors="replace"))]:
         try:

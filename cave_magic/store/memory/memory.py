@@ -1,7 +1,6 @@
 """Remember, recall and forget, over any store."""
 
 import math
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,6 +9,7 @@ from time import time
 from typing import Any, get_args
 
 from cave_magic.errors import CaveError, StoreError, UsageError, did_you_mean
+from cave_magic.store.erasure import ERASED, SHORTEST_COPY, any_of, quoted_forms
 from cave_magic.store.memory import ranking, words
 from cave_magic.store.memory.contract import Embedder, Hit, Store, Vector, View
 from cave_magic.store.memory.embedding import LocalEmbedder
@@ -29,8 +29,6 @@ from cave_magic.store.memory.sqlite import SqliteStore
 
 _BATCH = 64
 _SHORTEST_ID = 6
-# A shorter text, such as "0.2", occurs in other entries by chance.
-_SHORTEST_QUOTE = 12
 
 
 class Memory:
@@ -150,17 +148,27 @@ class Memory:
         view = replace(self._view(conversation, role, tags, kinds), everywhere=everywhere)
         return sorted(self._store.entries(view), key=lambda entry: entry.time, reverse=True)
 
-    def forget(self, name_or_id: str) -> list[Entry]:
-        """Erase the entries with this name, else this id or text, and give them back whole."""
+    def find(self, name_or_id: str) -> list[Entry]:
+        """The entries with this name, else this id or text, whole."""
         wanted = _text("name or id to forget", name_or_id)
-        everything = self.entries(everywhere=True)
-        gone = _called(everything, wanted, self._redact(wanted))
+        return _called(self.entries(everywhere=True), wanted, self._redact(wanted))
+
+    def forget(self, name_or_id: str) -> list[Entry]:
+        """Erase the entries that `find` gives, and give them back."""
+        gone = self.find(name_or_id)
         if ids := [entry.id for entry in gone]:
-            self._blank_quotes(gone, [entry for entry in everything if entry.id not in ids])
+            self._blank_quotes(gone)
             self._store.remove(ids)
         # Even with no match, so that trying again finishes an erasure that a lock cut short.
         self._store.scrub()
         return gone
+
+    def expire(self, days: float) -> None:
+        """Erase the summaries that the agent filed in this project more than `days` ago."""
+        summaries, cutoff = self.entries(kinds=["summary"], everywhere=True), time() - days * 86_400
+        if ids := [e.id for e in summaries if e.author == "agent" and e.time < cutoff]:
+            self._store.remove(ids)
+            self._store.scrub()
 
     def close(self) -> None:
         self._store.close()
@@ -170,15 +178,16 @@ class Memory:
         self._store.put(entry, passages(entry))
         return entry
 
-    def _blank_quotes(self, gone: list[Entry], others: list[Entry]) -> None:
-        """A summary that quotes a forgotten text would bring it back."""
-        quotes = [re.escape(entry.text) for entry in gone if len(entry.text) >= _SHORTEST_QUOTE]
-        if not quotes:
+    def _blank_quotes(self, gone: list[Entry]) -> None:
+        """A summary that quotes a forgotten text, or a passage of it, would bring it back."""
+        taught = [entry for entry in gone if entry.author != "agent"]
+        texts = [e.text for e in gone] + [part.text for e in taught for part in passages(e)]
+        if not (forms := quoted_forms(text for text in texts if len(text) >= SHORTEST_COPY)):
             return
-        pattern = re.compile("|".join(quotes), re.IGNORECASE)
-        for entry in others:
-            if entry.author == "agent" and pattern.search(entry.text):
-                blanked = self._put(replace(entry, text=pattern.sub("[erased]", entry.text)))
+        pattern = any_of(forms)
+        for entry in self.entries(everywhere=True):
+            if entry.author == "agent" and entry not in gone and pattern.search(entry.text):
+                blanked = self._put(replace(entry, text=pattern.sub(ERASED, entry.text)))
                 if blanked.id != entry.id:
                     self._store.remove([entry.id])
 
