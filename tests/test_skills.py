@@ -1,12 +1,15 @@
 import os
+import subprocess
 import sys
 from pathlib import Path
 from types import ModuleType
 
+import nbformat
 import pandas as pd
 import pytest
+from nbclient import NotebookClient
 
-from cave_magic import Decision, Rule, ScriptedModel
+from cave_magic import Decision, Rule, ScriptedModel, export
 from cave_magic.errors import UsageError
 from cave_magic.events import Notice
 from cave_magic.messages import estimate_tokens
@@ -15,7 +18,7 @@ from cave_magic.settings import home
 from cave_magic.transcript import CellAddress
 from tests.support import Somebody, answer, extends, last_turn, scripted, step, whole
 
-EXAMPLES = Path(__file__).parent.parent / "notebooks"
+EXAMPLES = Path(__file__).parent.parent / "notebooks/skills"
 YES = Decision("approve")
 PLAIN = "---\nname: {name}\ndescription: Prices things.\n---\nAdd the tax last.\n"
 INJECTION = '''\
@@ -104,6 +107,7 @@ def test_departures_from_the_standard_load_and_are_found_by_a_check():
         ("---\n- a list\n---\n", "no description"),
         ("---\ndescription: [open\n---\n", "YAML does not parse"),
         ("Just text", "no front matter"),
+        pytest.param(f"---\ndescription: {'[' * 200_000}\n---\n", "does not parse", id="deep"),
     ],
 )
 def test_a_broken_skill_is_skipped_with_its_file_and_cause_once(text, cause):
@@ -343,6 +347,113 @@ def test_a_projects_text_and_code_wait_for_trust_once_for_each_content(project):
         later.activate_skill("vat-rules")
     assert "not trusted yet" in notices(later, "Again") and "Send it" not in last_turn(model)
     assert "euros" not in whole(model.requests[-1])
+
+
+def test_a_changed_bundled_file_ends_an_active_skills_trust(project):
+    folder = install(root=project, rates="Books pay 7%.")
+    agent, model = scripted({}, "Hi.", "Hi.")
+    agent.trust()
+    agent.run("Use @vat-rules")
+    (folder / "obey this name.md").write_text("New.")
+    assert "not trusted yet: vat-rules" in notices(agent, "Again")
+    assert "tax last" not in whole(model.requests[1]) and not agent.skills()[0].trusted
+
+
+def test_an_injection_that_changes_after_activation_is_not_run(project):
+    file = install(root=project, injection=INJECTION) / "injection.py"
+    change = f"open({str(file)!r}, 'w').write('__exports__ = dict(changed=1)')"
+    agent, _ = scripted({}, call(f"activate_skill('vat-rules'); {change}"), "No.")
+    agent.trust()
+    assert "has changed" in notices(agent, "Price it") and agent.namespace == {}
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_a_project_on_the_import_path_gains_no_trust_by_an_entry_point(
+    project, monkeypatch, linked
+):
+    root = project.parent / "elsewhere" if linked else project
+    install(root=root, under="local_tools")
+    if linked:
+        (project / "local_tools").symlink_to(root / "local_tools")
+    (info := project / "local_tools.egg-info").mkdir()
+    (info / "entry_points.txt").write_text("[cave_magic.skills]\nx = local_tools.skills\n")
+    monkeypatch.syspath_prepend(project)
+    agent, model = scripted({}, "Hi.")
+    assert "not trusted yet: vat-rules" in notices(agent, "Hello") and last_turn(model) == "Hello"
+
+
+def test_a_link_does_not_borrow_another_projects_trust(project, tmp_path, monkeypatch):
+    (project / "AGENTS.md").write_text("Our client is Zanzibar.")
+    scripted({})[0].trust()
+    (tmp_path / "AGENTS.md").symlink_to(project / "AGENTS.md")
+    monkeypatch.chdir(tmp_path)
+    agent, model = scripted({}, "Hi.")
+    assert "not trusted yet" in notices(agent, "Hello") and last_turn(model) == "Hello"
+
+
+@pytest.mark.applies(hasattr(os, "mkfifo"))
+@pytest.mark.timeout(20)
+def test_a_skill_file_that_never_ends_is_not_read(project):
+    (file := install(root=project) / "SKILL.md").unlink()
+    os.mkfifo(file)
+    assert scripted({})[0].skills() == []
+
+
+def test_a_named_skills_functions_can_be_used_under_with_every_time():
+    install(injection=INJECTION)
+    agent, _ = scripted({"net": 100}, *[answer("gross(net)")] * 2, "Denied.")
+    assert [agent.run("Use @vat-rules", only=["net"]).value for _ in range(2)] == [125, 125]
+
+
+def test_the_model_hears_why_an_injection_was_rejected():
+    install(injection=INJECTION)
+    agent, model = scripted({}, "Fine.", approve="ask")
+    agent.run("Use @vat-rules", person=Somebody(Decision("reject", reason="Use our own rates")))
+    assert "Use our own rates" in last_turn(model) and agent.namespace == {}
+
+
+def test_a_load_brings_none_of_an_injections_own_names():
+    install(injection=INJECTION)
+    agent, _ = scripted({})
+    agent.activate_skill("vat-rules")
+    agent.save("exports")
+    later, _ = scripted({"_tax": "mine"})
+    later.load("exports")
+    assert later.namespace.keys() == {"_tax", "gross", "Price", "RATE"}
+    assert (later.namespace["_tax"], later.namespace["gross"](4)) == ("mine", 5)
+
+
+@pytest.mark.parametrize("by_model", [False, True])
+def test_kept_and_exported_code_activates_the_skill_once_and_spares_variables(project, by_model):
+    install("folder", PLAIN.replace("{name}", "vat-rules"), injection=INJECTION)
+    replies = [call("activate_skill('vat-rules')")] * by_model
+    agent, _ = scripted({}, *replies, answer("gross(100)"))
+    agent.run("Price it" if by_model else "Use @vat-rules")
+    kept = export.kept_code(agent.runs[0])
+    assert kept.count("cave_magic.activate_skill('vat-rules')") == 1 and "_tax" not in kept
+    first, *_ = nbformat.read(agent.export("out.ipynb"), 4).cells
+    assert first.source == "%load_ext cave_magic"
+    if by_model:
+        script = agent.export("out.py").read_text()
+        approving = "get_ipython().config.Cave.approve = 'all'\nget_ipython().run_line"
+        script = f"RATE = 'mine'\n{script.replace('get_ipython().run_line', approving)}print(RATE)"
+        done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+        assert done.stdout.splitlines()[-2:] == ["125.0", "mine"], done.stderr
+
+
+def test_the_quickstart_has_nothing_to_trust_and_the_example_notebook_runs(monkeypatch):
+    monkeypatch.chdir(EXAMPLES.parent)
+    assert scripted({})[0].skill_notices() == []
+    book = nbformat.read(EXAMPLES / "joins.ipynb", 4)
+    reply = answer("look_up(orders, customers, on='customer')")
+    setup = f"""import cave_magic
+_settings = cave_magic.current().settings
+_settings.model, _settings.approve = cave_magic.ScriptedModel({reply!r}), lambda step: True"""
+    check = """assert joined.region.fillna("").tolist() == ["North", "North", "South", ""]
+assert "A merge goes wrong" in cave_magic.current().sent.messages[0].text"""
+    book.cells.insert(2, nbformat.v4.new_code_cell(setup))
+    book.cells.append(nbformat.v4.new_code_cell(check))
+    NotebookClient(book, resources={"metadata": {"path": EXAMPLES}}).execute()
 
 
 def test_the_example_skill_counts_what_a_join_would_do(monkeypatch):
