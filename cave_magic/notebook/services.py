@@ -19,7 +19,9 @@ def serve(extension: "Extension", bridge: "Bridge", message: "Json") -> object:
     match message:
         case {"action": "recall"}:
             live = bridge.live
-            return live and {"live": live.shown, "outputs": live.outputs()}
+            running = extension.shell.displayhook.exec_result
+            count = running and running.execution_count
+            return live and {"live": live.shown, "outputs": live.outputs(), "count": count}
         case {"action": "look"}:
             return extension.overview.look(at_variables=not bridge.cell_is_running)
         case {"action": "sent"}:

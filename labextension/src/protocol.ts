@@ -42,7 +42,7 @@ export interface Overview {
 }
 
 export interface Results {
-  recall: { live: Live | null; outputs: IOutput[] } | null;
+  recall: { live: Live | null; outputs: IOutput[]; count: number | null } | null;
   look: Overview;
   sent: string;
   models: string[];

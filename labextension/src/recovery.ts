@@ -51,6 +51,7 @@ async function adopt(link: Link, request: string, cellId: string | null): Promis
     if (OUTPUTS.includes(type)) {
       put({ ...message.content, output_type: type.replace("update_", "") } as IOutput);
     } else if (KernelMessage.isStatusMsg(message) && message.content.execution_state === "idle") {
+      cell.executionCount = recalled?.count ?? null;
       cell.executionState = "idle";
       session.iopubMessage.disconnect(hear);
     }

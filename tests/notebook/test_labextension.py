@@ -181,8 +181,9 @@ def test_after_a_reload_the_step_still_waits_and_its_cell_gets_the_whole_run(lab
     press(lab.side, "Approve")
     expect(listed(lab, "Runs")).to_contain_text(["Across a reload"])
     expect(lab.cells.first.get_by_role("button", name="Keep as code")).to_be_visible()
-    outputs = lab.save().cells[0].outputs
-    text = "\n".join(each.get("text") or each.data["text/plain"] for each in outputs)
+    (saved,) = lab.save().cells
+    assert saved.execution_count
+    text = "\n".join(each.get("text") or each.data["text/plain"] for each in saved.outputs)
     assert re.search(r"Step 1 · Ran.*earlyearly.*Step 2 · Ran.*Step 3 · Ran.*\n42\n", text, re.S)
     assert "Waiting" not in text and "side panel" not in text
 
@@ -216,6 +217,8 @@ def test_ask_again_and_keep_as_code(lab):
     lab.run_all("seen = [1]", "%%cave -y\nAdd up", "'after'")
     press(lab.cells.nth(1), "Ask again")
     expect(lab.output(1)).to_contain_text("21")
+    # Jupyter joins changes that are less than half a second apart into one step of undo.
+    lab.page.evaluate(f"{lab.NOTEBOOK}.content.model.sharedModel.undoManager.stopCapturing()")
     lab.cells.nth(1).get_by_role("button", name="Keep as code").press("Enter")
     until_sources(lab, "seen = [1]", "# Add up\nseen.append(2)", "sum(seen) * 7", "'after'")
     expect(lab.output(2)).to_contain_text("21")
