@@ -24,10 +24,10 @@ from cave_magic.events import (
 from cave_magic.messages import Request, Usage
 from cave_magic.protocols import Model, Traits
 from cave_magic.steps import Change
+from cave_magic.store.erasure import ERASED
 from cave_magic.store.journal.bodies import Body, describe
 from cave_magic.store.journal.journal import Journal
 from cave_magic.store.journal.reading import Entry
-from cave_magic.store.journal.upkeep import ERASED
 
 _EXCERPT = 80
 # A small window shortens longer observations, in a way that playback cannot repeat.
