@@ -121,6 +121,7 @@ def test_any_question_on_any_table_gets_valid_examples(words, table):
     ("question", "draft", "value"),
     [
         ("Total qty", 'print("Total:", df["QTY"].sum())', 240),
+        ("Total qty", 'data = pd.read_csv("sales.csv")\ndata["qty"].sum()', 240),
         ("Highest price", 'np.max(sales["unit_price"])', 99),
         ("How many from Peru?", 'len(sales[sales["country"] == "peru"])', 40),
         ("How many in 2023?", 'len(sales[sales["sold_on"].dt.year == 2023])', 73),

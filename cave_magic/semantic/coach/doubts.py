@@ -19,6 +19,9 @@ def wrong_kind(reading: Reading, outcome: Outcome) -> str:
         return "" if outcome.figures else "That drew nothing. End with .plot()."
     if reading.asks_for_change:
         return "" if outcome.changes else "That changed nothing. Assign the result."
+    fractional = isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral)
+    if fractional and re.match(r"(?:(?:in|on) )?(?:which|who|when)\b", question):
+        return "That is a number. Give the name instead, with idxmax or idxmin."
     if not reading.is_short:
         return ""
     one = question.startswith("how many") or (question.startswith("what") and ideas & _FIGURES)
@@ -28,7 +31,4 @@ def wrong_kind(reading: Reading, outcome: Outcome) -> str:
         return "That gives NaN."
     if many and "which" in ideas and not ideas & {"several", "each", "show"} and "extreme" in ideas:
         return "That is a table. Give the name alone."
-    fractional = isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral)
-    if fractional and re.match(r"(?:(?:in|on) )?(?:which|who|when)\b", question):
-        return "That is a number. Give the name instead, with idxmax or idxmin."
     return ""

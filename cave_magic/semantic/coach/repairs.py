@@ -116,6 +116,16 @@ def _name_the_table(tree: ast.Module, code: str, setting: Setting) -> Iterator[E
                 yield name, next(iter(setting.reading.tables))
 
 
+def _use_the_loaded_table(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
+    """Small models load a file that they have made up."""
+    reading = setting.reading
+    for node in ast.walk(tree) if len(reading.tables) == 1 else ():
+        match node:
+            case ast.Call(ast.Attribute(ast.Name("pd"), "read_csv"), [ast.Constant(str(file)), *_]):
+                if not re.search(r"(?i)\b(?:csv|file)\b", reading.question) and "/" not in file:
+                    yield node, f"{next(iter(reading.tables))}.copy()"
+
+
 def _spell_columns(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
     """Only case, spacing and plurals. Anything further off might mean another column."""
 
@@ -179,6 +189,7 @@ def _with_imports(code: str, setting: Setting) -> str:
 _REPAIRS: tuple[Callable[[ast.Module, str, Setting], Iterator[Edit]], ...] = (
     _unprint,
     _name_the_table,
+    _use_the_loaded_table,
     _spell_columns,
     _parse_dates,
     _spare_variables,
