@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import cave_magic
+from cave_magic.errors import CaveError
 
 if TYPE_CHECKING:
     from cave_magic.store.memory import Entry
@@ -46,7 +47,10 @@ def forget(name: str) -> None:
 
 
 def activate_skill(name: str) -> None:
-    _serving().activate_skill(name)
+    """Raises if its injection does not run, since the code that follows counts on the exports."""
+    result = _serving().activate_skill(name)  # None in a step, whose injection comes after it.
+    if result and result.stop_reason != "answered":
+        raise CaveError(f"The skill {name} was not activated. {result.message}".strip())
 
 
 def skill_file(skill: str, name: str = "", *, start: int = 0) -> Path:

@@ -42,7 +42,12 @@ from pathlib import Path
         assert "differs from its folder" in page.do("%cave skills check")
         assert "skills trust" in failure(page, "%cave skills activate double")
         assert page.do("%cave skills trust") == "Trusted until changed: double"
+        page.do("cave_magic.current().settings.approve = lambda step: False")
+        kept = "cave_magic.activate_skill('double')\ntwice(1)"
+        said = failure(page, kept)
+        assert "double was not activated" in said and "NameError" not in said
         page.do("%config Cave.approve = 'all'")
+        assert page.do(kept).endswith("2")
         assert "is active" in page.do("%cave skills activate double")
         page.do("%%cave --into doubled\nDouble 21")
         assert page.do("doubled") == "42" and "Use twice()." in page.do("%cave sent")
