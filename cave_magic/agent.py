@@ -18,10 +18,9 @@ from cave_magic.runtime.describe import brief
 from cave_magic.runtime.interrupts import held
 from cave_magic.runtime.transactions import Reverted, Timeline
 from cave_magic.runtime.workspace import Workspace
-from cave_magic.semantic import prompt
 from cave_magic.semantic.conversation import Conversation, Label
 from cave_magic.semantic.memories import Memories
-from cave_magic.semantic.observation import fix_question, shorten
+from cave_magic.semantic.observation import fix_question
 from cave_magic.semantic.plan import (
     Options,
     Plan,
@@ -47,7 +46,6 @@ if TYPE_CHECKING:
     from cave_magic.store.checkpoints import Checkpoint, Saved
 
 _LISTING_TOKENS = 20_000
-_ERROR_CHARACTERS = 600
 
 
 class Agent(Knowledge):
@@ -93,6 +91,7 @@ class Agent(Knowledge):
         """Have the model follow a skill. Its injection is a step, which needs approval."""
         self._parts.require_idle()
         if self._parts.shelf.checked(name).injection() is None:
+            self.revision += 1
             self._parts.conversation.activate(name)
             return Result("answered")
         plan = self._plan(f"Activate the skill {name}", options, "activate")
@@ -257,6 +256,15 @@ class Agent(Knowledge):
     def model(self) -> Model:
         return self._parts.models.get(self.settings)
 
+    @property
+    def summary_model(self) -> Model | None:
+        """The model that is set apart to summarise old turns, if any."""
+        settings = self.settings
+        if (spec := settings.summary_model) is None:
+            return None
+        apart = Cave(model=spec, client=settings.client, base_url=settings.base_url)
+        return self._parts.models.get(apart)
+
     def context_window(self) -> int | None:
         """Of the latest run's model, if it is known. This starts a model that has not replied."""
         settings = self._latest_settings
@@ -299,16 +307,7 @@ class Agent(Knowledge):
         self, privacy: Privacy | None = None, failed: tuple[str, str] | None = None
     ) -> str:
         """A question that asks to repair a cell: its source and error, or the last to fail."""
-        privacy, redactor = privacy or privacy_of(self.settings), self._workspace.redactor
-        if failed is None:
-            return fix_question(self._workspace, privacy)
-        if privacy == "schema":
-            raise UsageError(
-                "A fix sends the cell and its error, which Cave.privacy holds back. To allow "
-                "that once, run the cell again, and then `%cave fix --privacy values`."
-            )
-        redactor.refresh()
-        return prompt.fix(failed[0], shorten(redactor.redact(failed[1]), _ERROR_CHARACTERS))
+        return fix_question(self._workspace, privacy or privacy_of(self.settings), failed)
 
     def _plan(self, question: str, options: Options, task: Task) -> Plan:
         options["person"] = options.get("person") or available_person()

@@ -14,13 +14,17 @@ if TYPE_CHECKING:
 
 class Knowledge:
     _parts: Parts
+    revision = 0
+    """Goes up with each call that may change memory or the skills, which no event tells of."""
 
     def remember(self, text: str, **details: Any) -> "Entry":
         """Details: `name`, `kind`, `tags`, `scope`, `role`, `pinned`, `privacy`, `variables`."""
+        self.revision += 1
         return self._parts.memories.remember(self._parts.conversation, text, **details)
 
     def relate(self, subject: str, relation: str, object: str, **details: Any) -> "Entry":
         """Such as `relate("orders.customer_id", "joins", "customers.id")`."""
+        self.revision += 1
         parts = self._parts
         return parts.memories.relate(parts.conversation, subject, relation, object, **details)
 
@@ -37,6 +41,7 @@ class Knowledge:
     def forget(self, name: str) -> list["Entry"]:
         """Erase an entry by its name or id, with its copies in the journal and the conversation."""
         self._parts.require_idle()
+        self.revision += 1
         return self._parts.memories.forget(self._parts.conversation, name)
 
     def skills(self) -> list[Skill]:
@@ -59,8 +64,10 @@ class Knowledge:
         self._parts.require_idle()
         if name not in (active := self._parts.conversation.skills):
             raise UsageError(f"The skill {name} is not active.{did_you_mean(name, active)}")
+        self.revision += 1
         self._parts.conversation.deactivate(name)
 
     def trust(self, name: str | None = None) -> list[str]:
         """Trust the project's skills and AGENTS.md as they are now, or just one of them."""
+        self.revision += 1
         return self._parts.shelf.trust(name)

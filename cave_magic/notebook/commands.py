@@ -49,11 +49,14 @@ def dispatch(extension: "Extension", line: str) -> None:
 
 def _state(extension: "Extension", _: str) -> str:
     agent, settings = extension.agent, extension.settings
-    usage = agent.usage
+    usage, summaries = agent.usage, {}
+    if apart := agent.summary_model:
+        summaries = {"Summary model": apart.name, "Its data goes to": apart.destination}
     state = columns(
         {
             "Model": agent.model.name,
             "Data goes to": agent.model.destination,
+            **summaries,
             "Approval": "your own function" if callable(settings.approve) else settings.approve,
             "Privacy": str(settings.privacy),
             "Tokens": f"{tokens(usage)} in {counted(usage.calls, 'call')}",

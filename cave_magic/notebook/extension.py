@@ -73,6 +73,8 @@ class Extension:
         """Ask about your variables in a `%%cave` cell. `%cave help` lists options and commands."""
         from cave_magic.notebook import commands
 
+        if self._overview:
+            self._overview.known.expire()  # So that it agrees with what a command lists.
         if cell is None:
             commands.dispatch(self, line)
         else:

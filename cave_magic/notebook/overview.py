@@ -8,6 +8,7 @@ from cave_magic.console import visible_text
 from cave_magic.errors import UsageError
 from cave_magic.events import Event, Replied, RunFinished, StateChanged
 from cave_magic.notebook import wording
+from cave_magic.notebook.known import Known
 from cave_magic.transcript import RunRecord
 
 if TYPE_CHECKING:
@@ -21,18 +22,21 @@ _ENTRY = re.compile(r"^([^\s-].*?): (.*)((?:\n[ -].*)*)", re.MULTILINE)
 class Overview:
     def __init__(self, agent: "Agent") -> None:
         self._agent = agent
+        self.known = Known(agent)
         self._window: int | None = None
         self._touched: dict[str, dict[str, tuple[str, int]]] = {}
         """For each run: what it did to each variable, and the id of the object that it left."""
         self._undone: set[str | None] = set()
         agent.subscribe(self._listen)
 
-    def look(self, *, at_variables: bool) -> dict[str, Any]:
+    def look(self, *, idle: bool) -> dict[str, Any]:
         """Describing variables runs library code, so it is left out beside a running cell."""
         agent = self._agent
         model = destination = ""
         with suppress(UsageError):
             model, destination = agent.model.name, wording.destination(agent.model.destination)
+            if (apart := agent.summary_model) and apart.destination != agent.model.destination:
+                destination += f"; for summaries, {wording.destination(apart.destination)}"
         undoable, redoable = agent.timeline
         context = {"used": agent.context_tokens, "window": self._window}
         return {
@@ -43,7 +47,8 @@ class Overview:
             "runs": [_summary(run) for run in agent.runs],
             "undoable": [_text(label) for label in undoable],
             "redoable": [_text(label) for label in redoable],
-            "variables": self._variables() if at_variables else None,
+            "variables": self._variables() if idle else None,
+            "known": self.known.look(may_read=idle),
         }
 
     def _variables(self) -> list[dict[str, str]]:

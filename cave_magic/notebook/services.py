@@ -23,7 +23,9 @@ def serve(extension: "Extension", bridge: "Bridge", message: "Json") -> object:
             count = running and running.execution_count
             return live and {"live": live.shown, "outputs": live.outputs(), "count": count}
         case {"action": "look"}:
-            return extension.overview.look(at_variables=not bridge.cell_is_running)
+            if message.get("afresh"):
+                extension.overview.known.expire()
+            return extension.overview.look(idle=not bridge.cell_is_running)
         case {"action": "sent"}:
             return visible_text(_sent(extension.agent, message.get("run")))
         case {"action": "models"}:

@@ -109,17 +109,22 @@ def recount_cells(cells: list[Cell], workspace: Workspace, tokens: int) -> str:
     return "\n".join(lines)
 
 
-def fix_question(workspace: Workspace, privacy: Privacy) -> str:
-    cells = recent_cells(workspace.shell) if workspace.shell else []
-    failed = [(cell.source, cell.failure) for cell in cells if cell.failure]
-    if not failed:
-        raise UsageError("No recent cell has failed, so there is nothing to fix.")
+def fix_question(workspace: Workspace, privacy: Privacy, failed: tuple[str, str] | None) -> str:
+    """`failed` is a cell's source and its error. By default, those of the last cell to fail."""
+    source, error = failed or _last_failure(workspace)
     if privacy == "schema":
+        # The typed command knows only of the last cell to fail.
+        first = "run the cell again, and then " if failed else ""
         raise UsageError(
-            "A fix sends the cell and its error, which may hold values. "
-            "To allow that, use `%cave fix --privacy values`."
+            "A fix sends the cell and its error, which schema privacy holds back. "
+            f"To allow that once, {first}use `%cave fix --privacy values`."
         )
-    source, failure = failed[-1]
     workspace.redactor.refresh()
-    error = workspace.redactor.redact(f"{failure.kind}: {failure.message}")
-    return prompt.fix(source, shorten(error, _ERROR_CHARACTERS))
+    return prompt.fix(source, shorten(workspace.redactor.redact(error), _ERROR_CHARACTERS))
+
+
+def _last_failure(workspace: Workspace) -> tuple[str, str]:
+    for cell in reversed(recent_cells(workspace.shell) if workspace.shell else []):
+        if cell.failure:
+            return cell.source, f"{cell.failure.kind}: {cell.failure.message}"
+    raise UsageError("No recent cell has failed, so there is nothing to fix.")

@@ -28,6 +28,19 @@ export interface Variable {
   mark: "" | "made" | "changed";
 }
 
+export interface Item {
+  name: string;
+  text: string;
+  mark: "" | "pinned" | "active" | "untrusted";
+}
+
+/** The first rows of `total`, or why there are none. */
+export interface Listing {
+  rows: Item[];
+  total: number;
+  problem: string;
+}
+
 export interface Overview {
   model: string;
   destination: string;
@@ -39,6 +52,8 @@ export interface Overview {
   redoable: string[];
   /** Null while a cell is running. */
   variables: Variable[] | null;
+  /** Null until they are first read, which is never beside a cell. `afresh` has them read again. */
+  known: { memories: Listing; skills: Listing } | null;
 }
 
 export interface Results {

@@ -27,6 +27,8 @@ export class Sidebar extends Widget {
   private live: { request: string; panel: Panel; ended: AbortController } | null = null;
   private timer: number | undefined;
   private looks = 0;
+  /** Another kernel or an editor may have changed memories or skills while it was away. */
+  private afresh = false;
 
   constructor(act: (action: string, value: string) => void) {
     super();
@@ -73,6 +75,7 @@ export class Sidebar extends Widget {
   }
 
   private refresh(): void {
+    this.afresh = true;
     this.draw();
     this.lookSoon();
     // Code that we did not see may have loaded it.
@@ -88,8 +91,10 @@ export class Sidebar extends Widget {
     const link = this.link;
     if (link?.status !== "loaded") return;
     const turn = ++this.looks;
+    const afresh = this.afresh;
+    this.afresh = false;
     try {
-      const overview = await link.request("look");
+      const overview = await link.request("look", { afresh });
       overview.variables ??= this.overviews.get(link)?.variables ?? null;
       this.overviews.set(link, overview);
       this.problem = "";

@@ -1,7 +1,9 @@
 // The side panel's content: the semantic stream beside the runtime stream.
 
 import { button, type Child, h } from "./dom";
-import type { Overview, Run, Variable } from "./protocol";
+import type { Item, Listing, Overview, Run, Variable } from "./protocol";
+
+const LATER = "They show when the running cell has ended.";
 
 export function header(overview: Overview, notebook: string): HTMLElement {
   const model = overview.model || "Choose a model";
@@ -49,6 +51,8 @@ function conversation(overview: Overview): Child[] {
     context(overview),
     heading("Runs"),
     list("Runs", overview.runs.map(run).reverse(), "No run has finished yet."),
+    ...known("Memories", overview.known?.memories, "None. %cave remember adds one.", "recall"),
+    ...known("Skills", overview.known?.skills, "None were found.", "skills"),
   ];
 }
 
@@ -79,6 +83,30 @@ function run({ id, cell, question, ending, facts, asked }: Run): HTMLElement {
   );
 }
 
+function known(title: string, found: Listing | undefined, none: string, command: string): Child[] {
+  if (!found) return [heading(title), list(title, [], LATER)];
+  const { rows, total, problem } = found;
+  const items = rows.map(item);
+  if (total > rows.length) {
+    const more = (total - rows.length).toLocaleString("en");
+    items.push(h("li.cave-dim", {}, `${more} more: see %cave ${command}`));
+  }
+  const count = total > 0 && h("span.cave-dim", {}, total.toLocaleString("en"));
+  return [heading(title, count), list(title, items, problem || none)];
+}
+
+function item({ name, text, mark }: Item): HTMLElement {
+  return h(
+    "li",
+    { title: name ? `${name}: ${text}` : text },
+    mark && h(`span.cave-mark.cave-${mark}`, {}, mark),
+    " ",
+    name && h("b", {}, name),
+    " ",
+    h(name ? "span.cave-dim" : "span", {}, text),
+  );
+}
+
 function timeline({ undoable, redoable }: Overview, busy: boolean): Child[] {
   const move = (action: string, label: string, next?: string) =>
     button(action, label, {
@@ -105,7 +133,7 @@ function timeline({ undoable, redoable }: Overview, busy: boolean): Child[] {
 
 function variables({ variables }: Overview): Child[] {
   const ordered = variables?.toSorted((a, b) => Number(!a.mark) - Number(!b.mark)) ?? [];
-  const empty = variables ? "There are none yet." : "They show when the running cell has ended.";
+  const empty = variables ? "There are none yet." : LATER;
   return [heading("Variables"), list("Variables", ordered.map(variable), empty)];
 }
 

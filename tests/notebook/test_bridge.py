@@ -80,8 +80,41 @@ def test_a_fix_from_a_button_respects_schema_privacy(page):
     wish = {"fix": {"source": "d['Ann']", "error": "KeyError: 'Ann'"}}
     cell = page.finish(page.start("%cave fix", cave=wish))
     page.do("%config Cave.privacy = 'values'")
-    assert "Cave.privacy holds back" in cell.text
+    assert "schema privacy holds back" in cell.text
     assert page.do("model.requests") == "[]"
+
+
+def test_memories_are_capped_and_not_read_again_for_an_ordinary_cell(page, tmp_path):
+    def memories(**details):
+        return ask(page, "look", **details)["result"]["known"]["memories"]
+
+    page.script()
+    page.do(f"""
+from cave_magic.store.memory.sqlite import SqliteStore
+import pathlib
+class Counted(SqliteStore):
+    reads, broken = 0, False
+    def entries(self, view):
+        if self.broken: raise cave_magic.errors.StoreError("It is damaged.")
+        self.reads += 1
+        return super().entries(view)
+_agent = cave_magic.current()
+_agent.settings.memory_store = _store = Counted(pathlib.Path({str(tmp_path / "m.db")!r}))
+_agent.remember("first\\x1b " + "long " * 100, pinned=True)
+for _n in range(34): _agent.remember(f"note {{_n}}")""")
+    try:
+        found = memories()
+        first = found["rows"][0]
+        assert (len(found["rows"]), found["total"], first["mark"]) == (30, 35, "pinned")
+        assert "\x1b" not in first["text"] and len(first["text"]) < 220
+        reads = page.do("_store.reads")
+        assert memories() == found and page.do("_store.reads") == reads
+        page.do("_agent.forget('note 3')")
+        assert memories()["total"] == 34
+        page.do("_store.broken = True")
+        assert memories(afresh=True)["problem"] == "It is damaged."
+    finally:
+        page.do("_agent.settings.memory_store = None")
 
 
 def test_a_request_that_it_does_not_know_gets_an_error(page):

@@ -65,7 +65,7 @@ def until_sources(lab, *sources):
     lab.page.wait_for_function(same, arg=sources)
 
 
-def test_the_side_panel_shows_both_streams_of_the_active_notebook(lab):
+def test_the_side_panel_shows_both_streams_of_the_active_notebook(lab, tmp_path):
     lab.do(f"""
 from cave_magic.protocols import Traits
 prices, untouched = [1], '<img src=x>'
@@ -102,6 +102,22 @@ script({answer("prices.append(2)")!r}, {answer("total = 3")!r}, traits=Traits(10
     expect(lab.side).not_to_contain_text("total made")
     press(lab.side, "Undo")
     expect(lab.page.get_by_role("alert")).to_contain_text("total was assigned")
+
+    (folder := tmp_path / ".agents/skills/vat").mkdir(parents=True)
+    (folder / "SKILL.md").write_text("---\nname: vat\ndescription: <img src=x> Tax.\n---\nAdd it.")
+    expect(lab.side).to_contain_text("None were found.")
+    lab.do(f"cave_magic.current().settings.skills_home = {str(tmp_path)!r}")
+    expect(listed(lab, "Skills")).to_have_text(["vat <img src=x> Tax."])
+    lab.do("%cave skills activate vat")
+    expect(listed(lab, "Skills")).to_contain_text(["active vat"])
+    lab.do("%cave remember --pin --name fiscal <img src=x> Starts in April")
+    expect(listed(lab, "Memories").first).to_have_text("pinned fiscal <img src=x> Starts in April")
+    expect(lab.side.locator("img")).to_have_count(0)
+    lab.do("for n in range(40): cave_magic.remember(f'Note {n}', scope='conversation')")
+    expect(listed(lab, "Memories")).to_have_count(31)
+    expect(listed(lab, "Memories").last).to_contain_text("more: see %cave recall")
+    lab.do("%cave forget fiscal")
+    expect(lab.side).not_to_contain_text("April")
 
     lab.switch_to(SECOND)
     expect(lab.side).to_contain_text("only_in_second")

@@ -121,6 +121,17 @@ def test_undo_redo_reset_vars_and_state(page):
     assert page.do("prices") == "[1, 2]"
 
 
+def test_the_state_names_a_summary_model_and_where_its_data_goes(page):
+    page.script()
+    assert "Summary" not in page.do("%cave")
+    page.do("_apart = cave_magic.ScriptedModel()")
+    page.do("_apart.name, _apart.destination = 'brief', 'elsewhere'")
+    page.do("cave_magic.current().settings.summary_model = _apart")
+    state = page.do("%cave")
+    page.do("%config Cave.summary_model = None")
+    assert re.search(r"this machine\nSummary model +brief\nIts data goes to +elsewhere\n", state)
+
+
 def test_fix_offers_the_code_that_worked(page):
     page.script(step("{'a': 1}['c']"), answer("{'a': 1}['a']"))
     page.run("{'a': 1}['b']")
