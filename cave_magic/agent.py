@@ -259,11 +259,7 @@ class Agent(Knowledge):
     @property
     def summary_model(self) -> Model | None:
         """The model that is set apart to summarise old turns, if any."""
-        settings = self.settings
-        if (spec := settings.summary_model) is None:
-            return None
-        apart = Cave(model=spec, client=settings.client, base_url=settings.base_url)
-        return self._parts.models.get(apart)
+        return self._parts.models.for_summaries(self.settings)
 
     def context_window(self) -> int | None:
         """Of the latest run's model, if it is known. This starts a model that has not replied."""

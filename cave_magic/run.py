@@ -38,7 +38,6 @@ from cave_magic.semantic.replay.records import Match, Records
 from cave_magic.semantic.replay.rerun import Rerun
 from cave_magic.semantic.style import Style
 from cave_magic.semantic.summary import Summarist
-from cave_magic.settings import Cave
 from cave_magic.skills import Shelf
 from cave_magic.transcript import RunRecord
 
@@ -238,11 +237,7 @@ class Run:
         plan, settings = self._plan, self._plan.settings
         if plan.task == "play":
             return None
-        if settings.summary_model is not None:
-            apart = Cave(
-                model=settings.summary_model, client=settings.client, base_url=settings.base_url
-            )
-            model = self._parts.models.get(apart)
+        if model := self._parts.models.for_summaries(settings):
             # Naming a model for one cell is a choice of where that cell's data goes.
             if "model" not in plan.overrides or model.destination == main.destination:
                 require_consent(model, plan.person.confirm if plan.person else None)

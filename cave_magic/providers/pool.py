@@ -32,6 +32,11 @@ class Pool:
             self._models[key] = resolve_model(spec, settings)
         return self._models[key]
 
+    def for_summaries(self, settings: Cave) -> Model | None:
+        if (spec := settings.summary_model) is None:
+            return None
+        return self.get(Cave(model=spec, client=settings.client, base_url=settings.base_url))
+
     def close(self) -> None:
         while self._models:
             _, model = self._models.popitem()
