@@ -237,11 +237,11 @@ class Run:
         plan, settings = self._plan, self._plan.settings
         if plan.task == "play":
             return None
-        if model := self._parts.models.for_summaries(settings):
-            # Naming a model for one cell is a choice of where that cell's data goes.
-            if "model" not in plan.overrides or model.destination == main.destination:
-                require_consent(model, plan.person.confirm if plan.person else None)
-                return model
+        apart = self._parts.models.for_summaries(settings)
+        # Naming a model for one cell is a choice of where that cell's data goes.
+        if apart and ("model" not in plan.overrides or apart.destination == main.destination):
+            require_consent(apart, plan.person.confirm if plan.person else None)
+            return apart
         # A small model takes long to read the old turns, and then gets them wrong.
         return None if traits.small else main
 
