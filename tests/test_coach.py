@@ -203,3 +203,14 @@ def test_a_capable_model_gets_none_of_it():
     agent, model = scripted({"sales": sales()}, "Fine.")
     agent.run("Mean price per channel")
     assert len(model.requests[0].messages) == 1 and "groupby" not in whole(model.requests[0])
+
+
+def test_a_word_that_names_a_column_is_not_taken_for_a_value():
+    scores = pd.DataFrame({"Ann": [1, 2], "Bob": [3, 0], "winner": ["Bob", "Ann"]})
+    assert best_example("Total for Ann", {"scores": scores}) == 'scores["Ann"].sum()'
+
+
+def test_a_new_column_goes_on_the_users_table_and_not_on_a_join():
+    regions = pd.DataFrame({"country": ["Peru", "Japan"], "region": ["America", "Asia"]})
+    question = "In sales, add a column with qty times unit price, for all regions"
+    assert best_example(question, {"sales": sales(), "regions": regions}).startswith('sales["')

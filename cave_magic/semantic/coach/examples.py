@@ -114,6 +114,10 @@ def _asked(reading: Reading, slots: Slots) -> set[str]:
     if "each" in asked and not asked & {"n", "agg", "share", "distinct", "missing"}:
         asked |= {"count"}  # As in `orders per month`.
     said = reading.said
+    if {"extreme", "n"} <= asked and "each" not in asked and "of" in said:
+        wanted = [m.column for m in reading.columns if m.position < said.index("of")]
+        if wanted and wanted[0].kind == "text":
+            asked |= {"which"}  # As in `the title of the longest film`.
     counted = [m for m in reading.columns if said[: m.position][-2:] == ["how", "many"]]
     if any(m.column.kind == "text" for m in counted) and not asked & {"mask", "each", *_ABOUT_TEXT}:
         asked |= {"distinct"}  # As in `how many regions are there`.

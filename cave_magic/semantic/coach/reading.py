@@ -62,7 +62,8 @@ def read(
     def relevance(name: str) -> tuple[float, int]:
         mentioned = {mention.position for mention in columns + values if mention.table == name}
         spoken = all(stem(word) in stems for word in words(name))
-        just_used = bool(last and re.search(rf"\b{re.escape(name)}\b", last.reply))
+        uses = re.findall(rf"\b{re.escape(name)}\b( = )?", last.reply) if last else []
+        just_used = bool(uses) + any(uses)  # One that was just made counts double.
         return len(mentioned) + 1.5 * spoken + 0.75 * just_used, tables[name].rows or 0
 
     ranked = {name: tables[name] for name in sorted(tables, key=relevance, reverse=True)}
@@ -88,6 +89,10 @@ def _profiles(names: list[str], variables: Mapping[str, Any]) -> Iterator[tuple[
 
 def _values(question: str, tables: dict[str, Table], variables: Mapping[str, Any]) -> list[Mention]:
     found = [m for name in tables for m in values_in(name, tables[name], variables[name], question)]
+    # A word that names a table or a column of figures is not also a value.
+    labels = (c.label for table in tables.values() for c in table.columns if roles.is_measure(c))
+    names = {tuple(map(stem, words(str(name)))) for name in (*tables, *labels)}
+    found = [m for m in found if tuple(map(stem, words(m.value or ""))) not in names]
     # `New York` wins over `York`.
     longest = [mention for mention in found if not any(mention.span < m.span for m in found)]
     return sorted(longest, key=lambda mention: mention.position)

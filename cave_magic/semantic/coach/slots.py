@@ -200,5 +200,7 @@ def _identities(reading: Reading, source: Source, named: list[Column]) -> list[C
             not roles.is_category(column),
         )
 
+    years = [c for c in named if roles.is_year(c)]
     naming = [c for c in source.columns if c.kind in ("text", "datetime") or roles.is_key(c)]
+    naming += years
     return sorted(naming, key=likelihood, reverse=True)

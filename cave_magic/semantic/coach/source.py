@@ -52,7 +52,9 @@ class Source:
 def source_for(reading: Reading, variables: Mapping[str, Any]) -> Source:
     first, *others = reading.tables
     used, merge = [first], ""
-    for other in others if reading.tables[first].library == "pandas" else ():
+    # A change to a joined copy would leave the user's own table as it was.
+    in_place = reading.asks_for_change and not reading.ideas & {"save", "join"}
+    for other in others if reading.tables[first].library == "pandas" and not in_place else ():
         pair = sorted([first, other], key=lambda name: -(reading.tables[name].rows or 0))
         if _needs(reading, first, other) and (keys := _keys(reading, pair[0], pair[1], variables)):
             used, merge = pair, f"{pair[0]}.merge({pair[1]}, {keys})"

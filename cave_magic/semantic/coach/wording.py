@@ -9,7 +9,7 @@ _SUPERLATIVE = (
 )
 _LOW = (
     r"lowest|smallest|least|fewest|min|minimum|bottom|cheapest|shortest|lightest|youngest"
-    r"|earliest|coldest|coolest|slowest|poorest|weakest|driest|quietest|rarest"
+    r"|earliest|coldest|coolest|slowest|weakest|driest|quietest|rarest"
 )
 _EXTREME = rf"{_LOW}|{_SUPERLATIVE}|most|max|maximum|worst|peak|top"
 
@@ -132,6 +132,7 @@ _ATTRIBUTES = {
     "population": r"populous|inhabitants",
     "salary income wage charges": r"earn\w*|pays?|payroll",
     "quantity": r"units",
+    "last name": r"surname",
     "revenue sales amount": r"spen[dt]\w*|turnover",
     "max": r"highs?|maximum",
     "min": r"lows?|minimum|cold\w*",
@@ -155,6 +156,7 @@ _WANTS_PROSE = re.compile(
 _FOLLOWS_UP = re.compile(
     r"^(?:and|now|also|then|what about|how about|same)\b"
     r"|\b(?:it|those|these|them|that one|the same|instead|again)\b"
+    r"|\bthat (?:in|into|as|by|to)\b|\bin there\b|^(?:\w+ ){1,2}its\b"
     r"|\b(?:of|on|in|for|is|was|show|plot|sort|round|chart|from|does|did) that\b"
 )
 
