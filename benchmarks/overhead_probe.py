@@ -16,7 +16,6 @@ from benchmarks import systems
 LOADS = {
     "%%cave": "%load_ext cave_magic",
     "Agent": "from cave_magic import Agent",
-    "Agent, small model": "from cave_magic import Agent",
     "cave-agent": "from cave_agent import CaveAgent",
     "smolagents": "from smolagents import CodeAgent",
     "pandasai": "import pandasai",
@@ -71,15 +70,14 @@ def _begin(name: str, shell: Any, url: str) -> Callable[[str], Any]:
     """Start a conversation, and return the way to ask in it."""
 
     def by_magic(question: str) -> Any:
-        shell.run_cell(f"%%cave --approve all --into answer\n{question}").raise_error()
+        shell.run_cell(f"%%cave --fresh --approve all --into answer\n{question}").raise_error()
         return shell.user_ns.pop("answer")
 
     if name == "%%cave":
         shell.run_line_magic("cave", "reset")
         return by_magic
-    system: Any = systems.find("cave_magic" if name.startswith("Agent") else name)
+    system: Any = systems.find("cave_magic" if name == "Agent" else name)
     settings: dict[str, Any] = {
-        "Agent, small model": {"small_model": True},
         "cave-agent": {"with_columns": False},  # Its smallest request.
     }
     variables = {"df": shell.user_ns["df"]}
