@@ -1,6 +1,7 @@
 """Short ways to script a model and read what it was sent."""
 
 from cave_magic import Agent, ScriptedModel
+from cave_magic.events import Notice
 
 
 def step(code):
@@ -14,6 +15,16 @@ def answer(code):
 def scripted(namespace, *replies, traits=None, **settings):
     model = ScriptedModel(*replies, traits=traits)
     return Agent(namespace, **{"model": model, "approve": "all", **settings}), model
+
+
+def call(code):
+    return step(f"import cave_magic\ncave_magic.{code}")
+
+
+def notices(agent, question, **options):
+    events = []
+    agent.run(question, listen=events.append, **options)
+    return "\n".join(event.text for event in events if isinstance(event, Notice))
 
 
 def whole(request):

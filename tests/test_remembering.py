@@ -4,26 +4,15 @@ import pytest
 
 from cave_magic import Decision, Rule, export
 from cave_magic.errors import StoreError, UsageError
-from cave_magic.events import Notice
 from cave_magic.messages import estimate_tokens
 from cave_magic.protocols import Traits
 from cave_magic.settings import home
 from cave_magic.store.database import Database
 from cave_magic.transcript import CellAddress
-from tests.support import Somebody, answer, extends, last_turn, scripted, step, whole
+from tests.support import Somebody, answer, call, extends, last_turn, notices, scripted, step, whole
 
 YES = Decision("approve")
 FISCAL = "The fiscal year starts in April"
-
-
-def call(code):
-    return step(f"import cave_magic\ncave_magic.{code}")
-
-
-def notices(agent, question, **options):
-    events = []
-    agent.run(question, listen=events.append, **options)
-    return "\n".join(event.text for event in events if isinstance(event, Notice))
 
 
 def on_disk(text):

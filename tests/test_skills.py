@@ -11,12 +11,11 @@ from nbclient import NotebookClient
 
 from cave_magic import Decision, Rule, ScriptedModel, export
 from cave_magic.errors import UsageError
-from cave_magic.events import Notice
 from cave_magic.messages import estimate_tokens
 from cave_magic.protocols import Traits
 from cave_magic.settings import home
 from cave_magic.transcript import CellAddress
-from tests.support import Somebody, answer, extends, last_turn, scripted, step, whole
+from tests.support import Somebody, answer, call, extends, last_turn, notices, scripted, step, whole
 
 EXAMPLES = Path(__file__).parent.parent / "notebooks/skills"
 YES = Decision("approve")
@@ -56,16 +55,6 @@ def install(name="vat-rules", text=PLAIN, *, root=None, under=".agents", file="S
     for stem, content in files.items():
         (folder / f"{stem}.{'py' if stem == 'injection' else 'md'}").write_bytes(content.encode())
     return folder
-
-
-def call(code):
-    return step(f"import cave_magic\ncave_magic.{code}")
-
-
-def notices(agent, question, **options):
-    events = []
-    agent.run(question, listen=events.append, **options)
-    return "\n".join(event.text for event in events if isinstance(event, Notice))
 
 
 def test_with_nothing_installed_nothing_is_added_and_no_file_is_made(project):
