@@ -51,3 +51,11 @@ class Runtime(Protocol):
 
     def execute(self, step: Step, timeout: float | None) -> Outcome:
         """Run a step as a transaction. Its exceptions and interrupts come back in the outcome."""
+
+
+class Teammate:
+    """An agent, as the layers below it know one that is held in a variable."""
+
+    def introduce(self) -> str:
+        """What a supervising model is told of it. It holds none of the data."""
+        raise NotImplementedError
