@@ -106,6 +106,8 @@ class AnthropicModel(RemoteModel):
             usage = (event.get("message") or event).get("usage") or {}
             # The figures are cumulative, and null where they did not change.
             counts |= {name: count for name, count in usage.items() if count is not None}
+            if "message" in event:
+                counts.pop("output_tokens", None)  # Counted before the reply was written.
             if delta.get("text"):
                 yield TextDelta(delta["text"])
             elif delta.get("thinking"):
@@ -128,10 +130,8 @@ def _message(message: Message) -> Json:
     return {"role": message.role, "content": [*images, {"type": "text", "text": text}]}
 
 
-def _tokens(counts: Json) -> Tokens | None:
-    if not counts:
-        return None
+def _tokens(counts: Json) -> Tokens:
     read = counts.get("cache_read_input_tokens", 0)
     written = counts.get("cache_creation_input_tokens", 0)
-    fresh = counts.get("input_tokens", 0)
-    return Tokens(fresh + read + written, counts.get("output_tokens", 0), read, written)
+    whole = counts["input_tokens"] + read + written if "input_tokens" in counts else 0
+    return Tokens(whole, counts.get("output_tokens", 0), read, written)

@@ -133,7 +133,8 @@ class CompatibleModel(RemoteModel):
         return post_to_openai(self._client, "/chat/completions", body)
 
     def _read(self, events: Iterator[Json]) -> Iterator[Piece]:
-        finish, usage, refused = None, None, False
+        usage: Json = {}
+        finish, refused = None, False
         for chunk in events:
             if chunk.get("type") == "done":
                 break
@@ -184,8 +185,6 @@ def _deltas(content: str | list[Json]) -> Iterator[TextDelta]:
     return (TextDelta(text) for text in texts if text)
 
 
-def _tokens(usage: Json | None) -> Tokens | None:
-    if not usage or not usage.get("prompt_tokens"):
-        return None
+def _tokens(usage: Json) -> Tokens:
     cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
-    return Tokens(usage["prompt_tokens"], usage.get("completion_tokens") or 0, cached)
+    return Tokens(usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0, cached)

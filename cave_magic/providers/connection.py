@@ -13,6 +13,7 @@ from cave_magic.providers.background import start
 
 # The SDKs' five seconds are over before a person has read one step.
 KEEP_ALIVE_SECONDS = 120
+DRAIN_SECONDS = 0.5
 
 
 class Sockets:
@@ -85,12 +86,12 @@ class Call:
             return []
         return [stream.get_extra_info("socket")]
 
-    def drain(self, rest: Iterator[object], seconds: float = 0.5) -> None:
+    def drain(self, rest: Iterator[object]) -> None:
         """Only a response that was read to its end gives its connection back for reuse."""
         drained = threading.Event()
 
         def give_up() -> None:
-            if not drained.wait(seconds):
+            if not drained.wait(DRAIN_SECONDS):
                 self.hang_up()
 
         start(give_up)

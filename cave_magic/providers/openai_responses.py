@@ -105,9 +105,8 @@ def _message(message: Message) -> Json:
     return {"role": message.role, "content": [{"type": "input_text", "text": text}, *images]}
 
 
-def _tokens(response: Json) -> Tokens | None:
-    if not (usage := response.get("usage")):
-        return None
+def _tokens(response: Json) -> Tokens:
+    usage = response.get("usage") or {}
     details = usage.get("input_tokens_details") or {}
     read, written = details.get("cached_tokens") or 0, details.get("cache_write_tokens") or 0
-    return Tokens(usage["input_tokens"], usage["output_tokens"], read, written)
+    return Tokens(usage.get("input_tokens") or 0, usage.get("output_tokens") or 0, read, written)

@@ -40,8 +40,8 @@ class Options:
 @dataclass(frozen=True)
 class Ending:
     reason: Reason
-    tokens: Tokens | None
-    """None if the server did not count them."""
+    tokens: Tokens
+    """Zero for what the server did not count."""
 
 
 Piece = TextDelta | ReasoningDelta | Ending
@@ -162,14 +162,14 @@ class RemoteModel(ABC):
             raise explain(error, self._peer()) from None
         yield StreamEnded(piece.reason, self._usage(piece.tokens, request, "".join(written)))
 
-    def _usage(self, tokens: Tokens | None, request: Request, reply: str) -> Usage:
+    def _usage(self, tokens: Tokens, request: Request, reply: str) -> Usage:
+        """The run's budget needs a figure for a missing count, but no price is put on a guess."""
         cost = 0.0 if self.destination == THIS_MACHINE else None
-        if tokens is None:
-            # The run's token budget still needs a figure, but no price is put on a guess.
-            return Usage(1, estimate_tokens(whole_text(request)), 0, estimate_tokens(reply), cost)
-        if cost is None:
+        if cost is None and tokens.input and (tokens.output or not reply):
             cost = prices.cost(tokens, self.model_id, self.url, self.maker)
-        return Usage(1, tokens.input, tokens.cache_read, tokens.output, cost)
+        read = tokens.input or max(estimate_tokens(whole_text(request)), tokens.cache_read)
+        written = tokens.output or (estimate_tokens(reply) if reply else 0)
+        return Usage(1, read, tokens.cache_read, written, cost)
 
     def _reply_cap(self, request: Request, default: int | None = None) -> int | None:
         caps = (self.options.max_reply_tokens or default, request.max_tokens)

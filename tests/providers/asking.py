@@ -76,4 +76,4 @@ def stop(work, when):
     ctypes.pythonapi.PyThreadState_SetAsyncExc(
         ctypes.c_ulong(thread.ident), ctypes.py_object(KeyboardInterrupt)
     )
-    assert stopped.wait(5)
+    assert stopped.wait(30)

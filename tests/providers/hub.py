@@ -1,4 +1,4 @@
-"""A model hub on loopback, and a model of random weights that is quick to convert and load."""
+"""A model hub on loopback, and a model that is quick to convert and load."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ TEMPLATE = "{% for m in messages %}{{ m.role }}: {{ m.content }}<|end|>{% endfor
 
 
 def tiny_model():
-    """The files of a one-layer Llama, by name."""
+    """The files of a one-layer Llama, by name. However it is sampled, it writes x for ever."""
     printable = [*range(33, 127), *range(161, 173), *range(174, 256)]
     alphabet = [chr(code) for code in [*printable, *range(256, 512 - len(printable))]]
     tokens = [*alphabet, "ab", "<|end|>"]
@@ -41,11 +41,18 @@ def tiny_model():
     shapes = {"embed_tokens": (len(tokens), WIDTH), "norm": (WIDTH,)}
     shapes |= {f"layers.0.{x}_layernorm": (WIDTH,) for x in ("input", "post_attention")}
     shapes |= {f"layers.0.{name}": (WIDTH, WIDTH) for name in matrices}
-    header, data, random = {}, b"", np.random.default_rng(0)
-    for name, shape in shapes.items():
-        raw = random.normal(0, 0.1, shape).astype(np.float16).tobytes()
+    random = np.random.default_rng(0)
+    weights = {f"model.{name}": random.normal(0, 0.1, shape) for name, shape in shapes.items()}
+    # Every token sets the first channel, no layer writes to it, and it alone picks the next token.
+    weights["model.embed_tokens"][:, 0] = weights["model.norm"][0] = 1
+    weights["model.layers.0.self_attn.o_proj"][0] = weights["model.layers.0.mlp.down_proj"][0] = 0
+    weights["lm_head"] = np.zeros((len(tokens), WIDTH))
+    weights["lm_head"][tokens.index("x"), 0] = 20
+    header, data = {}, b""
+    for name, values in weights.items():
+        raw = values.astype(np.float16).tobytes()
         span = [len(data), len(data) + len(raw)]
-        header[f"model.{name}.weight"] = {"dtype": "F16", "shape": shape, "data_offsets": span}
+        header[f"{name}.weight"] = {"dtype": "F16", "shape": values.shape, "data_offsets": span}
         data += raw
     head = json.dumps(header).encode()
     return {

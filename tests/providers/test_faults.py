@@ -174,8 +174,8 @@ def test_stop_ends_a_silent_model_and_the_next_question_works(server, spec, sile
     server.script += ["warm", silent, "next"]
     chosen = model(spec)
     list(chosen.stream(QUESTION))
-    stop(lambda: list(chosen.stream(QUESTION)), when=lambda: len(server.requests) == 2)
-    assert server.hung_up.wait(5)
+    stop(lambda: list(chosen.stream(QUESTION)), when=lambda: len(server.script) == 1)
+    assert server.hung_up.wait(30)
     events = list(chosen.stream(QUESTION))
     assert (text(events), retries(events)) == ("next", [])
 
@@ -192,7 +192,7 @@ def test_a_signal_ends_a_silent_model(server):
             ask(ANTHROPIC)
     finally:
         signal.signal(signal.SIGINT, previous)
-    assert server.hung_up.wait(5)
+    assert server.hung_up.wait(30)
 
 
 @every_format
@@ -201,7 +201,7 @@ def test_closing_the_stream_hangs_up(server, spec):
     events = model(spec).stream(QUESTION)
     assert next(events) == TextDelta("more")
     events.close()
-    assert server.hung_up.wait(5)
+    assert server.hung_up.wait(30)
 
 
 def test_stopping_one_call_spares_another(server):

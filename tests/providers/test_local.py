@@ -24,6 +24,7 @@ from cave_magic.errors import ContextOverflow, ProviderError
 from cave_magic.events import Notice, Progress
 from cave_magic.messages import Message, Request
 from cave_magic.protocols import Traits
+from cave_magic.providers import retry
 from cave_magic.providers.diagnose import diagnose
 from cave_magic.providers.local import catalog, quantize
 from cave_magic.providers.local.convert import convert
@@ -219,21 +220,27 @@ def test_the_hosted_formats_against_a_server_that_we_did_not_write(tiny, sdk):
     events = ask(client, max_reply_tokens=16)
     assert not retries(events)
     assert events[-1].usage.input_tokens > len(QUESTION.system)
-    assert 0 < events[-1].usage.output_tokens <= 16
+    assert (text(events), events[-1].usage.output_tokens) == ("x" * 16, 16)
+    assert events[-1].usage.cost > 0, "only the server's own counts are priced"
 
 
-def test_overflow_and_a_crash_leave_the_model_usable(tiny):
-    chosen = model(f"local:{tiny}", max_reply_tokens=400)
+def test_overflow_and_a_crash_leave_the_model_usable(tiny, monkeypatch):
+    monkeypatch.setattr(retry, "FIRST_WAIT_SECONDS", 2)  # Sockets close before a process is gone.
+    chosen = model(f"local:{tiny}")
     with pytest.raises(ContextOverflow) as caught:
         list(chosen.stream(Request("", (Message("user", "x" * 9000),))))
     assert caught.value.window == prepare(chosen).context_window
 
     [engine] = children(tiny)
-    events = chosen.stream(replace(QUESTION, grammar='root ::= "a" root'))
-    next(events)
-    engine.kill()
+    engine.suspend()  # So that it cannot finish its reply before it is killed.
+    with ThreadPoolExecutor(1) as pool:
+        reply = pool.submit(list, chosen.stream(QUESTION))
+        try:
+            wait_until(lambda: chosen._running[1]._sockets.calls)
+        finally:
+            engine.kill()
     with pytest.raises(ProviderError, match="local engine stopped"):
-        list(events)
+        reply.result()
     assert text(chosen.stream(FORCED)) == "forty-two"
 
 

@@ -7,8 +7,9 @@ from dataclasses import replace
 import pytest
 
 from cave_magic.events import ReasoningDelta, StreamEnded
-from cave_magic.messages import Image, Message, Request
-from tests.loopback import KEY, Loopback, Raw, Reply
+from cave_magic.messages import Image, Message, Request, estimate_tokens
+from cave_magic.providers import connection
+from tests.loopback import FORMATS, KEY, Loopback, Raw, Reply
 from tests.providers.asking import (
     ANTHROPIC,
     COMPATIBLE,
@@ -44,6 +45,51 @@ def test_reply_reasoning_and_usage(server, spec):
     usage = events[-1].usage
     assert (usage.calls, usage.input_tokens, usage.cached_tokens) == (1, 90, 60)
     assert usage.output_tokens == 20
+
+
+def with_counts(server, monkeypatch, spec, change):
+    """The usage of a reply whose every event went through `change`."""
+    path = {ANTHROPIC: "/messages", OPENAI: "/responses", COMPATIBLE: "/chat/completions"}[spec]
+    whole = FORMATS[path]
+
+    def changed(reply, name):
+        for event in whole(reply, name):
+            if isinstance(event, dict):
+                change(event.get("message") or event.get("response") or event)
+            yield event
+
+    monkeypatch.setitem(FORMATS, path, changed)
+    server.script.append(Reply("word " * 40, input_tokens=900, output_tokens=700))
+    events = ask(spec)
+    assert [type(event) for event in events if not hasattr(event, "text")] == [StreamEnded]
+    return events[-1].usage
+
+
+@every_format
+@pytest.mark.parametrize("blank", ["absent", None, 0])
+@pytest.mark.parametrize("side", ["input", "output"])
+def test_a_missing_count_is_estimated_and_not_priced(server, monkeypatch, spec, side, blank):
+    names = {"input": ("input", "prompt"), "output": ("output", "completion")}[side]
+
+    def change(holder):
+        usage = holder.get("usage", {})
+        for name in {f"{name}_tokens" for name in names} & set(usage):
+            usage[name] = blank
+            if blank == "absent":
+                del usage[name]
+
+    usage = with_counts(server, monkeypatch, spec, change)
+    expected = {"input": 900, "output": 700}
+    expected[side] = estimate_tokens("Be brief.Total?" if side == "input" else "word " * 40)
+    assert {"input": usage.input_tokens, "output": usage.output_tokens} == expected
+    assert usage.cost == (0.0 if spec == COMPATIBLE else None)
+
+
+def test_anthropics_opening_output_count_is_not_the_replys(server, monkeypatch):
+    usage = with_counts(
+        server, monkeypatch, ANTHROPIC, lambda h: "delta" in h and h.pop("usage", 0)
+    )
+    assert (usage.output_tokens, usage.cost) == (estimate_tokens("word " * 40), None)
 
 
 @every_format
@@ -167,7 +213,8 @@ def test_empty_turns_and_lone_surrogates_can_be_sent(server, spec):
 
 
 @every_format
-def test_one_connection_serves_probes_and_every_request(server, spec):
+def test_one_connection_serves_probes_and_every_request(server, spec, monkeypatch):
+    monkeypatch.setattr(connection, "DRAIN_SECONDS", 30)
     server.default = Reply("a", chunk_delay=0.002)
     chosen = model(spec)
     for _ in range(3):
