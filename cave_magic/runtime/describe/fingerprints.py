@@ -10,6 +10,7 @@ from typing import Any
 
 from cave_magic.privacy.peek import children, container_base, is_a
 from cave_magic.privacy.sampling import EXACT_ROWS, positions, sample
+from cave_magic.protocols import Teammate
 from cave_magic.runtime.describe.catalogs import as_database
 from cave_magic.runtime.describe.definitions import is_opaque
 from cave_magic.runtime.describe.frame_text import index_levels
@@ -50,6 +51,8 @@ class _Reader:
             return hash(value)
         if is_scalar(value):
             return hash(hex(value) if cls is int else repr(value))
+        if issubclass(cls, Teammate):
+            return hash(value.introduce())
         if depth == 0 or self._room <= 0:
             self.exact = False
             return 0

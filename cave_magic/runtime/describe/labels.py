@@ -12,10 +12,12 @@ from typing import Any
 
 from cave_magic.messages import Privacy
 from cave_magic.privacy.peek import children, column_labels, container_base, is_a, tuple_fields
+from cave_magic.protocols import Teammate
 from cave_magic.runtime.describe import definitions
 from cave_magic.runtime.describe.catalogs import as_database
 from cave_magic.runtime.describe.frames import as_frame, as_lazy, listed
 from cave_magic.runtime.describe.literals import is_scalar, literal, plain
+from cave_magic.runtime.describe.objects import teammates_in
 from cave_magic.runtime.describe.view import View, is_published
 
 _OBJECTS_PER_VARIABLE = 5000
@@ -189,7 +191,8 @@ def _surface(value: Any) -> tuple[Iterable[object], Iterable[object]]:
     """The labels that a description of this value could show, and the objects inside it."""
     cls = type(value)
     if container_base(value) and not tuple_fields(value):
-        return () if is_published(cls) else [cls.__name__], (item for _, item in children(value))
+        names = [] if is_published(cls) else [cls.__name__]
+        return [*names, *teammates_in(value)], (item for _, item in children(value))
     if frame := as_frame(value):
         index = frame.index()
         return [*frame.labels(), *(() if index is None else index.names)], ()
@@ -202,7 +205,7 @@ def _surface(value: Any) -> tuple[Iterable[object], Iterable[object]]:
         return [*catalog, *(name for columns in catalog.values() for name, _ in columns)], ()
     if function := definitions.unwrapped(value):
         return definitions.parameter_names(function), function.__annotations__.values()
-    if issubclass(cls, ModuleType):
+    if issubclass(cls, (ModuleType, Teammate)):
         return (), ()
     is_class = issubclass(cls, type)
     if definitions.is_library(value) if is_class else definitions.is_opaque(value):

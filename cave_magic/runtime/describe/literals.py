@@ -9,6 +9,7 @@ from typing import Any
 from cave_magic.privacy.names import is_secret
 from cave_magic.privacy.peek import children, container_base, is_a, tuple_fields
 from cave_magic.privacy.shapes import REDACTED, redact_shapes
+from cave_magic.protocols import Teammate
 
 _SIMPLE = frozenset({type(None), bool, int, float, complex, str, bytes, range})
 _TIMES = (datetime.datetime, datetime.date, datetime.time, datetime.timedelta)
@@ -64,6 +65,8 @@ def literal(value: Any, width: int = 60, *, items: int = 5, depth: int = 2) -> s
     cls = type(value)
     if is_scalar(value):
         return _scalar(value, width)
+    if issubclass(cls, Teammate):
+        return f"<{value.introduce()}>"
     if issubclass(cls, Enum):
         return f"{cls.__name__}.{vars(value).get('_name_')}"
     for parent in (str, int, float):

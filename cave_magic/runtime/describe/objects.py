@@ -11,6 +11,7 @@ from cave_magic.errors import UsageError
 from cave_magic.privacy.names import is_secret, is_secret_column
 from cave_magic.privacy.peek import children, container_base, is_a, tuple_fields
 from cave_magic.privacy.sampling import EXACT_ROWS, positions
+from cave_magic.protocols import Teammate
 from cave_magic.runtime.describe import definitions
 from cave_magic.runtime.describe.catalogs import as_database, database_outline
 from cave_magic.runtime.describe.frame_text import frame_outline, lazy_outline
@@ -84,6 +85,8 @@ def import_text(name: str, value: Any) -> str | None:
 
 def _outline(name: str, value: Any, view: View) -> Outline:
     cls = type(value)
+    if issubclass(cls, Teammate):
+        return Outline(value.introduce())
     if is_scalar(value) or issubclass(cls, (Enum, str, int, float)):
         return Outline(_scalar(name, value, view))
     base = container_base(value)
@@ -134,12 +137,29 @@ def _scalar(name: object, value: Any, view: View) -> str:
     return f"{title} = {literal(value, 100)}"
 
 
+def teammates_in(container: Any) -> dict[Any, Any]:
+    """By key or position."""
+    keyed = container_base(container) is dict
+    return {
+        key if keyed else position: item
+        for position, (key, item) in enumerate(islice(children(container), _LISTED_ITEMS))
+        if issubclass(type(item), Teammate)
+    }
+
+
 def _container(name: str, value: Any, base: Any, view: View) -> Outline:
     size = base.__len__(value)
     first = list(islice(children(value), _ITEMS))
     head = f"{view.type_name(type(value))}, {count(size, 'item')}"
     if not first:
         return Outline(head)
+    if (team := teammates_in(value)) and not (view.values and len(team) < size and base is dict):
+        places = list(team)
+
+        def member(position: int) -> str:
+            return f"- [{label_text(places[position])}]: {team[places[position]].introduce()}"
+
+        return Outline(head, lambda: Parts("member", places, member))
     held = " and ".join(dict.fromkeys(view.type_name(type(item)) for _, item in first))
     if not view.values:
         return Outline(f"{head}, starting with {held}" if size > _ITEMS else f"{head} of {held}")

@@ -8,6 +8,7 @@ from cave_magic.messages import Privacy, estimate_tokens
 from cave_magic.privacy.names import is_secret_column, looks_secret
 from cave_magic.privacy.peek import container_base, fields, is_a, to_list, tuple_fields
 from cave_magic.privacy.shapes import REDACTED
+from cave_magic.protocols import Teammate
 from cave_magic.runtime.describe.briefing import in_full
 from cave_magic.runtime.describe.definitions import is_opaque
 from cave_magic.runtime.describe.fitting import clip
@@ -46,6 +47,8 @@ def preview(value: object, *, privacy: Privacy, labels: Labels, budget: int) -> 
 def _content(value: Any, budget: int) -> str | None:
     if is_scalar(value):
         return _text(value, budget) if type(plain(value)) is str else literal(value, budget)
+    if issubclass(type(value), Teammate):
+        return None
     if frame := as_frame(value):
         return _largest(_frame_attempts(frame), budget)
     if is_a(value, "numpy", "ndarray"):

@@ -34,6 +34,7 @@ _MADE_BY_DATACLASS = catalogue.words(
     "__init__ __repr__ __eq__ __hash__ __lt__ __le__ __gt__ __ge__ __setattr__ __delattr__"
 )
 _NUMBERS = catalogue.words("shape size ndim height width")
+_RESULT_TEXTS = catalogue.words("text stop_reason message")
 ITERATION = ("__iter__", "__next__", "__aiter__", "__anext__", "__getitem__")
 
 
@@ -51,6 +52,11 @@ class Access(State):
                 return SCALAR
             if ref.kind == "named":
                 return self.in_module(ref, name, node)
+            if ref.kind == "teammate" and name not in catalogue.TEAMMATE_METHODS:
+                self.found.dynamic(node, None)
+                return OPAQUE
+            if ref.path == "result" and not ref.receiver and name in _RESULT_TEXTS:
+                return SCALAR
             if ref.kind in ("instance", "class", "foreign"):
                 return self._of_instance(ref, name, node)
             return self._of_data(ref, name)

@@ -5,8 +5,8 @@ import types
 
 from cave_magic.runtime.effects import catalogue, live
 from cave_magic.runtime.effects.findings import Findings, Use
-from cave_magic.runtime.effects.library import Library
 from cave_magic.runtime.effects.state import KEYS
+from cave_magic.runtime.effects.teammates import Teammates
 from cave_magic.runtime.effects.values import (
     FRAMES,
     IMMUTABLE,
@@ -36,7 +36,7 @@ _RUNS_SQL = ("sql", "query", "execute", "table", "from_query", "SQLContext")
 _CONSTRUCTORS = ("from", "cwd", "home", "deserialize")
 
 
-class Calls(Library):
+class Calls(Teammates):
     def __init__(self, findings: Findings) -> None:
         super().__init__(findings)
         self.uncalled: dict[ast.AST, Ref] = {}
@@ -70,6 +70,8 @@ class Calls(Library):
             return self._function(ref, bound, node)
         if ref.kind == "class":
             return self._construct(ref, arguments, node)
+        if ref.receiver and ref.receiver.kind == "teammate":
+            return self.teammate_method(ref.receiver, ref.path, arguments, node)
         if ref.receiver:
             return self.library_method(ref.receiver, ref.path, arguments, node)
         if ref.kind == "instance" and (methods := self.members(ref, "__call__", node)):

@@ -212,6 +212,7 @@ MAKES_CONTAINER = words(
     "tolist to_list to_dict to_dicts to_records items iterrows itertuples rows iter_rows row"
 )
 MAKES_NUMBER = words("mean median std var quantile count nunique")
+TEAMMATE_METHODS = words("run inject retrieve")
 TAKES_METHOD_NAMES = words("agg aggregate apply transform pivot_table crosstab")
 
 FUNCTION_TYPES = words(
@@ -233,6 +234,7 @@ _KIND_OF_CLASS: dict[Kind, str] = {
     "stateful": """numpy.Generator numpy.RandomState random.Random pandas.Styler plotly.BaseFigure
     hashlib.HASH""",
     "path": "pathlib.PurePath",
+    "object": "cave_magic.Result",
 }
 KINDS = {name: kind for kind, names in _KIND_OF_CLASS.items() for name in names.split()}
 

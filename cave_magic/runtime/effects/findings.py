@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Literal
 
+from cave_magic.protocols import Teammate
 from cave_magic.runtime.effects.live import MISSING, is_a
 from cave_magic.runtime.effects.values import UNOWNED
 from cave_magic.steps import Effects, Outside, OutsideKind
@@ -86,10 +87,14 @@ class Findings:
         """Code that may do anything to any variable."""
         self.flag(kind, where)
         self.reach(where)
-        self.expose(
+        self.expose(self.variables())
+
+    def variables(self) -> frozenset[str]:
+        """Those that undo may have to protect."""
+        return frozenset(
             name
             for name, target in self.namespace.items()
-            if not _SHELL_NAMES.fullmatch(name) and not is_a(target, ModuleType)
+            if not _SHELL_NAMES.fullmatch(name) and not is_a(target, ModuleType, Teammate)
         )
 
     def effects(self) -> Effects:

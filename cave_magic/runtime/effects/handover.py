@@ -91,6 +91,8 @@ class Handover(Embedded):
         if ref.receiver is None:
             return False
         receiver, name = ref.receiver, ref.path
+        if receiver.kind == "teammate":
+            return True
         if receiver.kind == "path":
             return name not in words("name stem suffix suffixes parent parents parts")
         table = receiver.live if receiver.kind == "table" else None

@@ -153,6 +153,8 @@ class Library(Handover):
         )
 
     def library_method(self, ref: Ref, name: str, arguments: Arguments, node: ast.AST) -> Value:
+        if ref.kind == "scalar" and isinstance(ref.const, str) and not hasattr(str, name):
+            return NOTHING  # A dict's key, which the analysis does not keep apart from its values.
         if ref.kind == "path":
             if name not in catalogue.PURE_PATH_METHODS:
                 self.found.flag("files", node)

@@ -10,6 +10,7 @@ from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
+from cave_magic.protocols import Teammate
 from cave_magic.runtime.effects import catalogue
 from cave_magic.runtime.effects.values import (
     FALSE,
@@ -131,7 +132,8 @@ def describe(target: Any, owners: Names) -> Ref:
                 return Ref("named", live=live, path=f"{module}.{target.__name__}")
         if holder is not None and not is_a(holder, types.ModuleType):
             receiver = describe(holder, owners)
-            if cls is types.MethodType and is_users(target.__func__):
+            followed = cls is types.MethodType and receiver.kind != "teammate"
+            if followed and is_users(target.__func__):
                 return describe(target.__func__, owners)._replace(receiver=receiver)
             return Ref("opaque", path=target.__name__, receiver=receiver)
     if is_users(target):
@@ -146,6 +148,8 @@ def describe(target: Any, owners: Names) -> Ref:
         return Ref("figure")
     if kind == "figure":
         return Ref(kind, live=live)
+    if kind == "teammate":
+        return Ref(kind, frozenset(UNOWNED + o.removeprefix(UNOWNED) for o in owners), live=live)
     if kind == "array" and _is_mapped(target):
         owners |= {f"{UNOWNED}the file behind {name}" for name in owners}
     plain = kind in ("table", "frame", "array") and not object_arrays(target)
@@ -155,6 +159,8 @@ def describe(target: Any, owners: Names) -> Ref:
 
 def _kind(target: object) -> Kind:
     cls = type(target)
+    if is_a(target, Teammate):
+        return "teammate"
     if is_users(cls):
         return "instance"
     name = class_name(cls)

@@ -1,7 +1,7 @@
 """The state of the analysis: what names are bound to, and what containers hold.
 
 The analysis runs a step on stand-in values. Each layer adds one job to the one below it: state,
-access, embedded code, handover, library, calls, expressions, statements.
+access, embedded code, handover, library, teammates, calls, expressions, statements.
 """
 
 import ast
@@ -51,6 +51,8 @@ class State(ABC):
         """Rises whenever a box gains something, so that loops can tell when they have settled."""
         self.trails: list[tuple[Scope, dict[str, Value]]] = []
         self.calling_back = NOTHING
+        self.undefined = OPAQUE
+        """What a name that is not bound yet may turn out to be."""
         self._samples: dict[Ref, Value] = {}
         self._work = 0
 
@@ -107,7 +109,7 @@ class State(ABC):
         if scope.parent:
             return value - UNBOUND | self.look_up(name, scope.parent)
         existing = self._captured(name, scope) if scope.function else self._variable(name)
-        return value - UNBOUND | existing or OPAQUE
+        return value - UNBOUND | existing or self.undefined
 
     def _variable(self, name: str) -> Value:
         if name not in self.found.namespace or name in ("get_ipython", "exit", "quit"):

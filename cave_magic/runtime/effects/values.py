@@ -24,6 +24,7 @@ Kind = Literal[
     "path",
     "stream",  # used up by reading
     "opaque",  # may be anything
+    "teammate",  # an agent, which is never looked into
     "foreign",  # an object of a library that is not known
     "named",  # a module, or something in one, known by its dotted name
     "function",
