@@ -6,8 +6,9 @@ import io
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any, TextIO
 
 from cave_magic.messages import Image
@@ -19,11 +20,25 @@ _DISPLAYS = 500
 _FIGURE_TYPES = ("image/", "application/vnd.plotly", "application/vnd.vega")
 
 _current: ContextVar["Capture | None"] = ContextVar("capture", default=None)
+_diversion: ContextVar["Diversion | None"] = ContextVar("diversion", default=None)
+
+
+@dataclass
+class Diversion:
+    """Takes what steps would show, for somebody who shows it elsewhere."""
+
+    open: bool = True
+    displays: list[dict[str, Any]] = field(default_factory=list)
+    """Each as a MIME bundle."""
 
 
 class Capture:
     def __init__(self, *, echo: bool, reads_figures: bool) -> None:
-        self.echo = echo
+        diversion = _diversion.get()
+        self._diversion = diversion if diversion and diversion.open else None
+        self.echo = echo and not self._diversion
+        self.over = False
+        self._last_message: object = None
         self.wording: list[str] = []
         """The text drawn into the images, if asked for."""
         self._reads_figures = reads_figures
@@ -72,8 +87,21 @@ class Capture:
 
     def on_display(self, message: dict[str, Any]) -> dict[str, Any] | None:
         """A hook for the kernel's display publisher. Returning None drops the message."""
-        data = message["content"].get("data")
-        if not data or message["header"]["msg_type"] != "display_data":
+        # Nested steps each have a hook on the thread, and the message is the innermost one's.
+        capture = _active()
+        if capture is None or capture._last_message is message:
+            return message
+        capture._last_message = message
+        # ipykernel 6 would send it to whichever cell ran last. Its streams know better.
+        if parent := getattr(sys.stdout, "parent_header", None):
+            message["parent_header"] = parent
+        return capture._take(message)
+
+    def _take(self, message: dict[str, Any]) -> dict[str, Any] | None:
+        data, kind = message["content"].get("data"), message["header"]["msg_type"]
+        if kind == "clear_output" and not self.echo:
+            return None
+        if not data or kind != "display_data":
             return message
         is_figure = any(kind.startswith(_FIGURE_TYPES) for kind in data)
         if is_figure:
@@ -89,7 +117,15 @@ class Capture:
         self._displayed += sum(len(part) for part in data.values() if isinstance(part, str))
         if self._displays > _DISPLAYS or self._displayed > _DISPLAY_CHARACTERS:
             message["content"]["data"] = {"text/plain": "[… too much to display …]"}
+        if self._diversion:
+            self._diversion.displays.append(message["content"]["data"])
         return message if self.echo else None
+
+
+def _active() -> Capture | None:
+    """A thread or a task may carry a step's context beyond its end."""
+    capture = _current.get()
+    return None if capture is None or capture.over else capture
 
 
 class _Tee:
@@ -99,7 +135,7 @@ class _Tee:
         self._stream = stream
 
     def write(self, text: str) -> int:
-        if (capture := _current.get()) is None:
+        if (capture := _active()) is None:
             return self._stream.write(text)
         if (live := capture.write(text)) and capture.echo:
             self._stream.write(live)
@@ -113,67 +149,119 @@ class _Tee:
         return getattr(self._stream, name)
 
 
+class _Input:
+    """Empty for a step, and the real thing for a person who is asked meanwhile."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(io.StringIO() if _active() else self._stream, name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(() if _active() else self._stream)
+
+
 def _unanswerable(prompt: Callable[..., str]) -> Callable[..., str]:
     def refuse_in_step(*args: Any, **kwargs: Any) -> str:
-        if _current.get() is not None:
+        if _active():
             raise RuntimeError("A step cannot wait for input. Ask the user in prose instead.")
         return prompt(*args, **kwargs)
 
     return refuse_in_step
 
 
+@dataclass
+class _Replacement:
+    original: object
+    was_own: bool
+    users: int = 0
+
+
+_replacements: dict[tuple[int, str], _Replacement] = {}
+_replacing = threading.RLock()
+
+
 @contextmanager
 def replaced(owner: object, name: str, value: object) -> Iterator[None]:
-    original, was_own = getattr(owner, name), name in vars(owner)
-    setattr(owner, name, value)
+    """Steps overlap in any order, so the first one's value stands until the last has ended."""
+    key = id(owner), name
+    with _replacing:
+        if key not in _replacements:
+            _replacements[key] = _Replacement(getattr(owner, name), name in vars(owner))
+            setattr(owner, name, value)
+        (replacement := _replacements[key]).users += 1
     try:
         yield
     finally:
-        if was_own:
-            setattr(owner, name, original)
-        else:
-            delattr(owner, name)
+        with _replacing:
+            replacement.users -= 1
+            if not replacement.users:
+                del _replacements[key]
+                if replacement.was_own:
+                    setattr(owner, name, replacement.original)
+                else:
+                    delattr(owner, name)
 
 
-class _Streams:
-    """The process's streams, replaced for as long as a step is running in any thread."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._steps = 0
-        self._originals = ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            self._steps += 1
-            if self._steps == 1:
-                for owner, name, value in (
-                    (sys, "stdout", _Tee(sys.stdout)),
-                    (sys, "stderr", _Tee(sys.stderr)),
-                    (sys, "stdin", io.StringIO()),
-                    (builtins, "input", _unanswerable(input)),
-                    (getpass, "getpass", _unanswerable(getpass.getpass)),
-                ):
-                    self._originals.enter_context(replaced(owner, name, value))
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._steps -= 1
-            if self._steps == 0:
-                self._originals.close()
+@contextmanager
+def _teed(name: str) -> Iterator[None]:
+    """An enclosing step may have redirected the stream, past the stand-in."""
+    stream = getattr(sys, name)
+    if isinstance(stream, _Tee):
+        yield
+        return
+    setattr(sys, name, tee := _Tee(stream))
+    try:
+        yield
+    finally:
+        if getattr(sys, name) is tee:
+            setattr(sys, name, stream)
 
 
-_streams = _Streams()
+@contextmanager
+def _standing_in() -> Iterator[None]:
+    with ExitStack() as stack:
+        with _replacing:
+            for owner, name, stand_in in (
+                (sys, "stdout", _Tee),
+                (sys, "stderr", _Tee),
+                (sys, "stdin", _Input),
+                (builtins, "input", _unanswerable),
+                (getpass, "getpass", _unanswerable),
+            ):
+                stack.enter_context(replaced(owner, name, stand_in(getattr(owner, name))))
+            stack.enter_context(_teed("stdout"))
+            stack.enter_context(_teed("stderr"))
+        yield
+
+
+@contextmanager
+def _set(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+def uncaptured() -> AbstractContextManager[None]:
+    """Inside a step, for what is not the step's own: another agent's panel, or its prompt."""
+    return _set(_current, None)
+
+
+def diverted(diversion: Diversion) -> AbstractContextManager[None]:
+    return _set(_diversion, diversion)
 
 
 @contextmanager
 def capturing(capture: Capture) -> Iterator[None]:
-    token = _current.set(capture)
     try:
-        with _streams:
+        with _set(_current, capture), _standing_in():
             yield
     finally:
-        _current.reset(token)
+        capture.over = True
         if capture.echo:
-            print(capture.ending, end="", flush=True)
-            sys.stderr.flush()
+            with uncaptured():
+                print(capture.ending, end="", flush=True)
+                sys.stderr.flush()

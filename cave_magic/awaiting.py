@@ -1,0 +1,5 @@
+"""The part of `Agent` that serves asyncio programs."""
+
+
+class Awaiting:
+    pass
