@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from cave_magic.events import Result as Result
     from cave_magic.notebook.extension import current as current
     from cave_magic.providers.scripted import ScriptedModel as ScriptedModel
+    from cave_magic.roles import Role as Role
     from cave_magic.runtime.describe import register_describer as register_describer
     from cave_magic.runtime.policy import Rule as Rule
     from cave_magic.steps import Decision as Decision
@@ -26,6 +27,7 @@ _HOMES = {
     "CaveError": "errors",
     "Decision": "steps",
     "Result": "events",
+    "Role": "roles",
     "Rule": "runtime.policy",
     "ScriptedModel": "providers.scripted",
     "Step": "steps",

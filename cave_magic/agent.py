@@ -7,17 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
+from cave_magic.awaiting import Awaiting
 from cave_magic.console import available_person
 from cave_magic.errors import UsageError
 from cave_magic.events import Event, Result, RunFinished, StateChanged
 from cave_magic.knowledge import Knowledge
 from cave_magic.messages import Privacy, Request, Usage
-from cave_magic.protocols import Model
+from cave_magic.protocols import Model, Teammate
 from cave_magic.run import Parts, Run
 from cave_magic.runtime.describe import brief
 from cave_magic.runtime.interrupts import held
 from cave_magic.runtime.transactions import Reverted, Timeline
-from cave_magic.runtime.workspace import Workspace
+from cave_magic.runtime.workspace import Above, Workspace
+from cave_magic.semantic import prompt, rights
 from cave_magic.semantic.conversation import Conversation, Label
 from cave_magic.semantic.memories import Memories
 from cave_magic.semantic.observation import fix_question
@@ -27,11 +29,14 @@ from cave_magic.semantic.plan import (
     Task,
     checked_name,
     configure,
+    find_role,
+    known_roles,
     make_plan,
     privacy_of,
     require,
 )
 from cave_magic.semantic.replay.records import Records
+from cave_magic.semantic.team import Team, supervisor_of
 from cave_magic.settings import Cave, home
 from cave_magic.skills import Shelf
 from cave_magic.steps import Effects
@@ -39,6 +44,7 @@ from cave_magic.store.approved import ApprovedStore
 from cave_magic.store.journal import Journal, playback
 from cave_magic.tracing import Tracer
 from cave_magic.transcript import RunRecord
+from cave_magic.triggers import Watching
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
@@ -48,7 +54,7 @@ if TYPE_CHECKING:
 _LISTING_TOKENS = 20_000
 
 
-class Agent(Knowledge):
+class Agent(Knowledge, Watching, Awaiting, Teammate):
     """Answers questions by running Python in a namespace, which it uses directly, not a copy."""
 
     def __init__(
@@ -61,6 +67,8 @@ class Agent(Knowledge):
     ) -> None:
         self.settings = self._latest_settings = settings = settings or Cave()
         configure(settings, overrides)
+        self._named = frozenset(overrides)
+        self._made_by_step = supervisor_of(self) is not None
         self.namespace = shell.user_ns if shell else {} if namespace is None else namespace
         if not isinstance(self.namespace, dict):
             raise UsageError("`namespace` must be a dict of names and objects.")
@@ -85,7 +93,7 @@ class Agent(Knowledge):
 
     def stream(self, question: str, **options: Unpack[Options]) -> Generator[Event, None, None]:
         """The same, event by event. Nothing runs between events, and closing it ends the run."""
-        return Run(self._plan(question, options, "answer"), self._parts).events()
+        return self._events(self._plan(question, options, "answer"))
 
     def activate_skill(self, name: str, **options: Unpack[Options]) -> Result:
         """Have the model follow a skill. Its injection is a step, which needs approval."""
@@ -95,7 +103,7 @@ class Agent(Knowledge):
             self._parts.conversation.activate(name)
             return Result("answered")
         plan = self._plan(f"Activate the skill {name}", options, "activate")
-        return _to_the_end(Run(replace(plan, skills=(name,), cell=None), self._parts).events())
+        return _to_the_end(self._events(replace(plan, skills=(name,), cell=None)))
 
     def stop(self) -> None:
         """Interrupt the run in progress, from any thread."""
@@ -107,15 +115,28 @@ class Agent(Knowledge):
         return self._parts.audience.subscribe(listener)
 
     def inject(self, name: str, value: object, description: str = "") -> None:
-        self.namespace[checked_name(name)] = value
+        checked_name(name)
+        if team := supervisor_of(self):
+            rights.hand_over(team, self, self._workspace, name, value, description)
+        else:
+            self.namespace[name] = value
         self._parts.conversation.history.touched.add(name)
         self._workspace.notes.pop(name, None)
         if description:
             self._workspace.notes[name] = description
 
     def retrieve(self, name: str) -> Any:
+        if team := supervisor_of(self):
+            rights.require_in_reach(team, self._workspace, name)
         require(self._workspace, [name])
         return self.namespace[name]
+
+    def introduce(self) -> str:
+        role = find_role(self.settings, self._workspace)
+        return prompt.sub_agent(f"{role.name}: {role.instructions}" if role else "")
+
+    def role_names(self) -> list[str]:
+        return list(known_roles(self.settings, self._workspace))
 
     def undo(self) -> Reverted:
         """Take back the last run that changed anything."""
@@ -220,11 +241,12 @@ class Agent(Knowledge):
         chosen: Any = {**options, **recording.options, "model": recording.model, "listen": follow}
         if any(entry.data.get("edited") for entry in self.journal.entries(recording.run_id)):
             chosen["privacy"] = "values"  # The user's code may hold some, and joins the history.
-        run = Run(self._plan(recording.question, chosen, "play"), self._parts)
-        return recording.conclude(_to_the_end(run.events())), recording.divergence
+        events = self._events(self._plan(recording.question, chosen, "play"))
+        return recording.conclude(_to_the_end(events)), recording.divergence
 
     def close(self) -> None:
         """Release connections, files and the embedded engine. Asking again brings them back."""
+        self.cancel_watches()
         for part in (self._parts.models, self._parts.records, self._parts.memories, self.journal):
             part.close()
 
@@ -306,11 +328,24 @@ class Agent(Knowledge):
         return fix_question(self._workspace, privacy or privacy_of(self.settings), failed)
 
     def _plan(self, question: str, options: Options, task: Task) -> Plan:
-        options["person"] = options.get("person") or available_person()
+        options.setdefault("person", available_person())
         self._workspace.redactor.refresh()
-        plan = make_plan(question, options, self._workspace, self._parts.shelf.look(), task)
+        stock, conversation = self._parts.shelf.look(), self._parts.conversation
+        plan = make_plan(question, options, self._workspace, stock, conversation, task)
         self._latest_settings = plan.settings
         return plan
+
+    def _events(self, plan: Plan) -> Generator[Event, None, None]:
+        if team := supervisor_of(self):
+            return self._events_under(team, plan)
+        return Run(plan, self._parts).events()
+
+    def _events_under(self, team: Team, plan: Plan) -> Generator[Event, None, None]:
+        chosen_by_step = self._made_by_step or "model" in plan.overrides
+        with team.turn(self.stop):
+            plan = rights.subordinate(plan, team, self, self._workspace, self._named)
+            rights.require_same_reach(plan, team, self._parts.models, chosen_by_step=chosen_by_step)
+            yield from Run(plan, self._parts, Above(team.runtime, team.holders(self))).events()
 
     def _revert(self, *, undo: bool) -> Reverted:
         parts, ledger = self._parts, self._workspace.ledger
@@ -351,11 +386,11 @@ class Agent(Knowledge):
         conversation = self._parts.conversation.history.id
         if self.settings.journal and isinstance(event, StateChanged):
             self.journal.note(conversation, event.kind, event.detail, event.run_id)
-        elif self.settings.journal:
+        elif self._latest_settings.journal and not isinstance(event, StateChanged):
             self.journal.write(conversation, event)
 
     def _archive(self, run: RunRecord) -> None:
-        if self.settings.journal:
+        if self._latest_settings.journal:
             self.journal.finish(self._parts.conversation.history.id, run)
 
 

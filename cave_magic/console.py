@@ -40,6 +40,11 @@ def visible_code(code: str) -> str:
     return UNUSUAL.sub(show, code)
 
 
+def step_title(step: Step) -> str:
+    whose = f" of {visible_text(step.agent)}" if step.agent else ""
+    return f"Step {step.number}{whose}{', edited' if step.edited else ''}"
+
+
 def effects_line(step: Step) -> str:
     """What a step will do to the variables."""
     from cave_magic.runtime.effects import summary
@@ -56,6 +61,7 @@ def cautions(step: Step) -> list[tuple[str, str]]:
     found = [
         *((f"Outside memory ({kind})", ", ".join(calls)) for kind, calls in sources.items()),
         ("Not known to stay in memory", ", ".join(effects.unknown)),
+        ("Unbounded collect, which may not fit in memory", ", ".join(effects.collects)),
         ("Cannot be undone", "; ".join(effects.irreversible)),
         ("Denied" if step.verdict.action == "deny" else "Check", " ".join(step.verdict.reasons)),
     ]
@@ -86,7 +92,7 @@ class ConsolePerson:
 
     def decide(self, step: Step) -> Decision:
         if not self._shown:
-            lines = [f"Step {step.number}", visible_code(step.code), "", effects_line(step)]
+            lines = [step_title(step), visible_code(step.code), "", effects_line(step)]
             lines += [f"! {label}: {detail}" for label, detail in cautions(step)]
             print("\n".join(lines).rstrip())
         try:

@@ -9,6 +9,7 @@ from cave_magic.steps import Step
 StopReason = Literal[
     "answered",
     "kept",
+    "check_failed",
     "rejected",
     "interrupted",
     "step_limit",
@@ -16,6 +17,17 @@ StopReason = Literal[
     "refusal",
     "provider_error",
 ]
+
+
+@dataclass(frozen=True)
+class Checked:
+    name: str
+    passed: bool
+    detail: str = ""
+    """Why it failed, if it did more than come out false."""
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.detail})" if self.detail else self.name
 
 
 @dataclass(frozen=True)
@@ -34,6 +46,8 @@ class Result:
     """It came from approved code on record, with no model call."""
     preparing: frozenset[int] = field(default=frozenset(), repr=False)
     """The numbers of the steps that only loaded a skill."""
+    checks: tuple[Checked, ...] = field(default=(), repr=False)
+    """As last judged."""
 
     @property
     def computed(self) -> bool:
@@ -50,6 +64,10 @@ class RunStarted:
     destination: str
     privacy: Privacy
     cell_id: str | None = None
+    agent: str = ""
+    """The role or sub-agent that answers, if any."""
+    parent: str | None = None
+    """The id of the run whose step asked."""
 
 
 @dataclass(frozen=True)
@@ -162,6 +180,22 @@ class Observed:
 
 
 @dataclass(frozen=True)
+class ChecksJudged:
+    """The model said that it was done, and the run's checks were evaluated."""
+
+    checks: tuple[Checked, ...]
+
+
+@dataclass(frozen=True)
+class Delegated:
+    """An event of a sub-agent, which the running step has called."""
+
+    path: tuple[str, ...]
+    """Its name, after those of the sub-agents above it."""
+    event: "Event"
+
+
+@dataclass(frozen=True)
 class RunFinished:
     """Always the last event, however the run ended."""
 
@@ -195,6 +229,8 @@ Event = (
     | StepDecided
     | StepFinished
     | Observed
+    | ChecksJudged
+    | Delegated
     | RunFinished
     | StateChanged
 )

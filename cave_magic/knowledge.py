@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cave_magic.errors import UsageError, did_you_mean
+from cave_magic.roles import Role
 from cave_magic.run import Parts
+from cave_magic.semantic.plan import known_roles
 from cave_magic.skills import Skill
 
 if TYPE_CHECKING:
@@ -20,22 +22,26 @@ class Knowledge:
     def remember(self, text: str, **details: Any) -> "Entry":
         """Details: `name`, `kind`, `tags`, `scope`, `role`, `pinned`, `privacy`, `variables`."""
         self.revision += 1
-        return self._parts.memories.remember(self._parts.conversation, text, **details)
+        parts = self._parts
+        return parts.memories.remember(parts.conversation, text, **self._in_scope(details))
 
     def relate(self, subject: str, relation: str, object: str, **details: Any) -> "Entry":
         """Such as `relate("orders.customer_id", "joins", "customers.id")`."""
         self.revision += 1
-        parts = self._parts
+        parts, details = self._parts, self._in_scope(details)
         return parts.memories.relate(parts.conversation, subject, relation, object, **details)
 
     def recall(self, query: str, **filters: Any) -> list["Entry"]:
         """The relevant entries, best first. Filters: `tags`, `kinds`, `role`, `limit`."""
         within = self._parts.conversation.history.id
-        return self._parts.memories.store.recall(query, conversation=within, **filters)
+        return self._parts.memories.store.recall(
+            query, conversation=within, **self._in_scope(filters)
+        )
 
     def memories(self, **filters: Any) -> list["Entry"]:
         """Every entry, newest first. Filters: `tags`, `kinds`, `role`, `everywhere`."""
         memories, within = self._parts.memories, self._parts.conversation.history.id
+        filters = self._in_scope(filters)
         return memories.store.entries(conversation=within, **filters) if memories.exists else []
 
     def forget(self, name: str) -> list["Entry"]:
@@ -71,3 +77,11 @@ class Knowledge:
         """Trust the project's skills and AGENTS.md as they are now, or just one of them."""
         self.revision += 1
         return self._parts.shelf.trust(name)
+
+    def _in_scope(self, details: dict[str, Any]) -> dict[str, Any]:
+        """With the memory scope of the role that is named, or else of the agent's own."""
+        workspace = self._parts.workspace
+        role = details.get("role") or workspace.settings.role
+        if isinstance(role, str):
+            role = known_roles(workspace.settings, workspace).get(role, role)
+        return details | {"role": role.memory_scope if isinstance(role, Role) else role}

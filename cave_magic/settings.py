@@ -7,7 +7,7 @@ from pathlib import Path
 from traitlets import Any, Bool, Callable, Enum, Float, Int, List, Unicode, Union, default
 from traitlets.config import Config, Configurable
 
-_LIVE_OBJECTS = ("model", "client", "approve", "summary_model", "memory_embedder", "memory_store")
+_LIVE_OBJECTS = "model client approve summary_model memory_embedder memory_store role roles"
 
 
 def home() -> Path:
@@ -40,6 +40,8 @@ class Cave(Configurable):
     )
 
     instructions = Unicode(help="Standing instructions for the model.").tag(config=True)
+    role = Any(help="A Role, or the name of one, to answer as.").tag(config=True)
+    roles = List(Any(), help="The Roles that can be named.").tag(config=True)
     approve = Union(
         [Enum(["ask", "safe", "all"]), Callable()],
         default_value="ask",
@@ -52,6 +54,7 @@ class Cave(Configurable):
 
     max_steps = Int(8, min=1, help="Model replies in one run.").tag(config=True)
     max_tokens = Int(200_000, min=1, help="Uncached tokens in one run.").tag(config=True)
+    max_depth = Int(3, min=0, help="Levels of sub-agents below a run.").tag(config=True)
     timeout = Float(
         None,
         allow_none=True,
@@ -83,7 +86,7 @@ class Cave(Configurable):
     ) -> None:
         """traitlets deep-copies what it loads, which breaks a client and detaches a model."""
         plain = Config(self._find_my_config(cfg))
-        objects = {name: plain.pop(name) for name in _LIVE_OBJECTS if name in plain}
+        objects = {name: plain.pop(name) for name in _LIVE_OBJECTS.split() if name in plain}
         super()._load_config(Config(Cave=plain), section_names, traits)
         for name, value in objects.items():
             setattr(self, name, value)

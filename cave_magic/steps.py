@@ -34,11 +34,13 @@ class Effects:
     """Calls and imports that are not known to stay in memory."""
     irreversible: tuple[str, ...] = ()
     """Changes in memory that undo cannot take back, each as a phrase for the user."""
+    collects: tuple[str, ...] = ()
+    """Calls that may bring the whole of a lazy table into memory."""
 
     @property
     def safe(self) -> bool:
         """Known to stay in memory, and undoable."""
-        return not (self.outside or self.unknown or self.irreversible)
+        return not (self.outside or self.unknown or self.irreversible or self.collects)
 
 
 @dataclass(frozen=True)
@@ -112,3 +114,5 @@ class Step:
     """`approved` by a person or a callable; `allowed` by the approval mode."""
     outcome: Outcome | None = None
     """Set once it has run."""
+    agent: str = ""
+    """The role or sub-agent that wrote it, if any."""

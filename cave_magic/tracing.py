@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from cave_magic.events import (
     Event,
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 _AGENT = "cave_magic"
 _TOOL = "python"
 _NO_FAULT = ("answered", "kept", "rejected", "interrupted")
+_running: "WeakValueDictionary[str, _TracedRun]" = WeakValueDictionary()
 
 
 class Tracer:
@@ -57,11 +59,14 @@ class _TracedRun:
         self._redact = redact
         self._child: Span | None = None
         about = {
-            "gen_ai.agent.name": _AGENT,
+            "gen_ai.agent.name": (name := run.agent or _AGENT),
             "cave.run.id": run.run_id,
             "cave.privacy": run.privacy,
         }
-        self._root = _start("invoke_agent", _AGENT, None, self._model | about)
+        above = _running.get(run.parent or "")
+        step = above._child if above else None
+        self._root = _start("invoke_agent", name, step, self._model | about)
+        _running[run.run_id] = self
         self._content = content and self._root.is_recording()
         self._values = self._content and run.privacy == "values"
         if self._content:

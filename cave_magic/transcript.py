@@ -58,6 +58,10 @@ class RunRecord:
     undone: bool = False
     skills: tuple[str, ...] = ()
     """Those that were active when it ended."""
+    agent: str = ""
+    """The role or sub-agent that answered, if any."""
+    parent: str | None = None
+    """The id of the run whose step asked. Each run's `usage` is its own alone."""
 
     @property
     def wrote(self) -> bool:

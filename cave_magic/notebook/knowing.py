@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _WORDS = partial(re.findall, r"[^\s,@]+")
 _TAGS = Option(("--tags",), "tags", "Labels to find it by", "A,B", convert=_WORDS)
+_ROLE = Option(("--as",), "role", "In the memory of this role", "ROLE", expects="a role")
 REMEMBER_OPTIONS = (
     Option(("--name",), "name", "Replace the entry of this name", "NAME", expects="a name"),
     Option(("--file",), "file", "Remember a text file", "PATH", expects="a path"),
@@ -28,6 +29,7 @@ REMEMBER_OPTIONS = (
         choices=("conversation", "project", "user"),
     ),
     _TAGS,
+    _ROLE,
     Option(
         ("--privacy",),
         "privacy",
@@ -43,7 +45,7 @@ REMEMBER_OPTIONS = (
         names_variables=True,
     ),
 )
-RECALL_OPTIONS = (_TAGS,)
+RECALL_OPTIONS = (_TAGS, _ROLE)
 _ACTIONS = ("activate", "deactivate", "check", "trust")
 _LISTED = 30
 _ID = 8

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from cave_magic.console import visible_code
 from cave_magic.errors import StoreError, UsageError
+from cave_magic.events import Checked
 from cave_magic.messages import Usage
 from cave_magic.notebook import options, wording
 from cave_magic.notebook.options import Option
@@ -83,7 +84,7 @@ def _listing(
             wording.ending(run),
             wording.tokens(run.usage),
             wording.cost(run.usage),
-            wording.one_line(run.question),
+            wording.one_line(f"{run.agent}: {run.question}" if run.agent else run.question),
         )
         for run in runs[:limit]
     )
@@ -121,7 +122,8 @@ def _section(entry: "Entry") -> tuple[str, str] | None:
     match entry.kind:
         case "started":
             reader = f"{data['model']} at {data['destination']}, privacy: {data['privacy']}"
-            return f"Question ({reader})", data["question"]
+            whom = data["agent"] and f" to {data['agent']}"
+            return f"Question{whom} ({reader})", data["question"]
         case "request" if entry.request:
             messages = entry.request.messages
             return f"Sent {wording.counted(len(messages), 'message')}, ending", messages[-1].text
@@ -142,6 +144,10 @@ def _section(entry: "Entry") -> tuple[str, str] | None:
             changes = [str(Change(**each)) for each in data["changes"]]
             lines = filter(None, [data["output"].rstrip(), failure, *changes])
             return f"Step {data['number']}: {data['status'].replace('_', ' ')}", "\n".join(lines)
+        case "checked":
+            return "Checks", "\n".join(wording.checks([Checked(**c) for c in data["checks"]]))
+        case "delegated":
+            return f"Asked {data['agent']}, in run {data['id'][:ID_LENGTH]}", data["question"]
         case "replaying":
             return wording.replaying(data["approved_at"]), ""
         case "finished":

@@ -23,6 +23,8 @@ class Option:
     constant: object = None
     """Makes it a switch, which takes no value."""
     names_variables: bool = False
+    repeats: bool = False
+    """Its values gather in a list."""
 
     @property
     def usage(self) -> str:
@@ -81,6 +83,15 @@ OPTIONS = (
         choices=("values", "schema"),
     ),
     Option(
+        ("--check",),
+        "check",
+        "Must be true before the run counts as done. May repeat",
+        "EXPR",
+        expects="an expression",
+        repeats=True,
+    ),
+    Option(("--as",), "role", "Answer as a named role", "ROLE", expects="a role"),
+    Option(
         ("--fresh",), "fresh", "Ask the model, though approved code is on record", constant=True
     ),
     Option(
@@ -111,6 +122,11 @@ BY_FLAG = by_flag(OPTIONS)
 # Long dashes too: an editor's "smart" dash must not turn an option into part of the question.
 _FLAG = re.compile(r"([-–—]{1,2}[A-Za-z][^\s=]*)(=?)\s*")
 _VALUE = re.compile(r"""(?:"([^"]*)"|'([^']*)'|((?!--?[A-Za-z])(?:\s*,\s*(?!-)|\S)+))?\s*""")
+# Unquoted, it goes on to the next option: `--check n > 0` must not check `n` and ask "> 0".
+_NEXT = r"(?=\s+(?:--[a-z]{2}|-[my]\b)|\s*$)"
+_EXPRESSION = re.compile(
+    rf"""(?:"([^"]*)"|'([^']*)')(?={_NEXT}|\s+(?!in\b|not\b)[\w@])\s*|(.*?){_NEXT}\s*""", re.DOTALL
+)
 # Not shlex: a path may hold backslashes, spaces or an apostrophe, and needs no quotes for that.
 _SUBJECT = re.compile(r"""(?:"([^"]*)"|'([^']*)'|(.*?)(?=\s+[-–—]{1,2}[A-Za-z]|$))\s*""", re.DOTALL)
 
@@ -146,13 +162,15 @@ def _take_options(rest: str, known: dict[str, Option], arguments: dict[str, Any]
             raise _unknown(flag, known)
         value = option.constant
         if value is None:
-            given = _VALUE.match(rest)
+            given = (_EXPRESSION if option.metavar == "EXPR" else _VALUE).match(rest)
             assert given  # It can match nothing.
             value = option.read(flag, given[1] or given[2] or given[3] or "")
             rest = rest[given.end() :]
         elif match[2]:
             raise UsageError(f"{flag} takes no value.")
-        if arguments.setdefault(option.keyword, value) != value:
+        if option.repeats:
+            arguments.setdefault(option.keyword, []).append(value)
+        elif arguments.setdefault(option.keyword, value) != value:
             raise UsageError(f"{flag} contradicts an earlier option.")
     return rest
 

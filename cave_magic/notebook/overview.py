@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from cave_magic.console import visible_text
 from cave_magic.errors import UsageError
-from cave_magic.events import Event, Replied, RunFinished, StateChanged
+from cave_magic.events import Event, Replied, RunFinished, RunStarted, StateChanged
 from cave_magic.notebook import wording
 from cave_magic.notebook.known import Known
 from cave_magic.transcript import RunRecord
@@ -27,6 +27,7 @@ class Overview:
         self._touched: dict[str, dict[str, tuple[str, int]]] = {}
         """For each run: what it did to each variable, and the id of the object that it left."""
         self._undone: set[str | None] = set()
+        self._run_id = ""
         agent.subscribe(self._listen)
 
     def look(self, *, idle: bool) -> dict[str, Any]:
@@ -72,7 +73,10 @@ class Overview:
                 self._undone.add(event.run_id)
             case StateChanged("redo"):
                 self._undone.discard(event.run_id)
-            case RunFinished(result):
+            case RunStarted(run_id):
+                self._run_id = run_id
+            # A watch's firing is no run of the conversation.
+            case RunFinished(result) if agent.runs and agent.runs[-1].id == self._run_id:
                 run, marks = agent.runs[-1], dict[str, str]()
                 for step in result.steps:
                     for change in step.outcome.changes if step.outcome else ():

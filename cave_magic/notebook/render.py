@@ -9,7 +9,7 @@ from importlib.resources import files
 from pygments.lexers.python import PythonLexer  # type: ignore[import-untyped,unused-ignore]
 from pygments.token import Token  # type: ignore[import-untyped,unused-ignore]
 
-from cave_magic.console import UNUSUAL, visible_code, visible_text
+from cave_magic.console import UNUSUAL, step_title, visible_code, visible_text
 from cave_magic.markdown import fenced, html_text, markdown_text, to_html, to_markdown
 from cave_magic.notebook import wording
 from cave_magic.notebook.view import Card
@@ -60,11 +60,16 @@ def html(card: Card) -> str:
         parts.append(_element("div", "prose", to_html(card.prose)))
     if card.step or card.code or card.proposal:
         parts.append(_step(card))
+    for check, line in zip(card.checks, wording.checks(card.checks), strict=True):
+        parts.append(_element("p", "note" if check.passed else "caution", html_text(line)))
     if card.warning:
         parts.append(_element("p", "caution", html_text(card.warning)))
     if card.footer:
         parts.append(_element("p", "footer", html_text(" · ".join(card.footer))))
-    return "".join(parts)
+    body = "".join(parts)
+    for _ in range(card.depth if body else 0):
+        body = _element("div", "nested", body)
+    return body
 
 
 def _element(tag: str, name: str, content: str) -> str:
@@ -74,14 +79,14 @@ def _element(tag: str, name: str, content: str) -> str:
 def _step(card: Card) -> str:
     title, state, tone, code = "Next step", "Being written", "busy", card.code
     if step := card.step:
-        title, code = wording.title(step), step.code
-        state, tone = wording.state(step, over=card.over)
+        title, code = step_title(step), step.code
+        state, tone = card.state()
     elif card.proposal:
         title, state, tone, code = "Repaired cell", "", "quiet", card.proposal
     listing = highlight(code) if card.before is None else _diff(card.before, code)
     parts = [
         _element("div", "head", f"<b>{title}</b> {_element('span', 'state', state)}"),
-        _element("pre", "code", f"<code>{listing}</code>"),
+        "" if card.resumed else _element("pre", "code", f"<code>{listing}</code>"),
         *(_element("p", "detail", html_text(line)) for line in card.details()),
         *(
             _element("p", "caution", f"<b>{label}:</b> {html_text(detail)}")
@@ -123,7 +128,7 @@ def highlight(code: str) -> str:
 
 def heading(card: Card) -> str:
     assert card.step
-    return f"{wording.title(card.step)} · {wording.state(card.step, over=card.over)[0]}"
+    return f"{step_title(card.step)} · {card.state()[0]}"
 
 
 def _lines_before(card: Card) -> list[str]:
@@ -132,18 +137,25 @@ def _lines_before(card: Card) -> list[str]:
 
 def _lines_after(card: Card) -> list[str]:
     cautions = [f"{label}: {detail}" for label, detail in card.cautions()]
-    return [*card.details(), *cautions, card.warning, " · ".join(card.footer)]
+    return [
+        *card.details(),
+        *cautions,
+        *wording.checks(card.checks),
+        card.warning,
+        " · ".join(card.footer),
+    ]
 
 
 def _markdown(card: Card) -> str:
     parts = [*map(markdown_text, _lines_before(card)), to_markdown(card.prose)]
     if card.step:
-        parts += [f"**{heading(card)}**", fenced(visible_code(card.step.code), "python")]
+        code = "" if card.resumed else fenced(visible_code(card.step.code), "python")
+        parts += [f"**{heading(card)}**", code]
     return "\n\n".join(filter(None, [*parts, *map(markdown_text, _lines_after(card))]))
 
 
 def _plain(card: Card) -> str:
     parts = [*_lines_before(card), card.prose.strip()]
     if card.step:
-        parts += [heading(card), visible_code(card.step.code)]
+        parts += [heading(card), "" if card.resumed else visible_code(card.step.code)]
     return visible_text("\n".join(filter(None, [*parts, *_lines_after(card)])))

@@ -11,7 +11,7 @@ from rich.spinner import Spinner
 from rich.syntax import Syntax
 from rich.text import Text
 
-from cave_magic.console import ConsolePerson, visible_code, visible_text
+from cave_magic.console import ConsolePerson, step_title, visible_code, visible_text
 from cave_magic.markdown import parser
 from cave_magic.notebook import wording
 from cave_magic.notebook.view import View
@@ -55,13 +55,13 @@ class TerminalView(View):
     def present(self) -> None:
         self._stop_streaming()
         self._print_notes()
-        card, show = self.card, self._console.print
+        card, show = self.card, self._print
         if card.prose.strip():
             show(_prose(card.prose))
         card.forget_reply()
-        if card.step and card.step.id != self._printed_step:
+        if card.step and card.step.id != self._printed_step and not card.resumed:
             self._printed_step = card.step.id
-            show(Rule(Text(wording.title(card.step), "bold"), align="left", style="dim"))
+            show(Rule(Text(step_title(card.step), "bold"), align="left", style="dim"))
             show(_code(card.step.code))
             for line in card.details():
                 show(_line(line, "dim"))
@@ -70,12 +70,15 @@ class TerminalView(View):
 
     def keep(self) -> None:
         self.present()
-        card, show = self.card, self._console.print
+        card, show = self.card, self._print
         if card.step:
-            state, tone = wording.state(card.step, over=True)
+            state, tone = card.state()
+            state = f"{step_title(card.step)}: {state}" if card.resumed else state
             show(_line(state, _TONES.get(tone, "dim")))
             for line in card.details() if card.step.outcome else []:
                 show(_line(f"  {line}", "dim"))
+        for check, line in zip(card.checks, wording.checks(card.checks), strict=True):
+            show(_line(line, "green" if check.passed else "yellow"))
         if card.warning:
             show(_line(card.warning, "yellow"))
         if card.footer:
@@ -84,9 +87,13 @@ class TerminalView(View):
     def close(self) -> None:
         self._stop_streaming()
 
+    def _print(self, part: RenderableType) -> None:
+        depth = self.card.depth
+        self._console.print(Padding(part, (0, 0, 0, 4 * depth), expand=False) if depth else part)
+
     def _print_notes(self) -> None:
         while self.card.notes:
-            self._console.print(_line(self.card.notes.pop(0), "dim"))
+            self._print(_line(self.card.notes.pop(0), "dim"))
 
     def _stop_streaming(self) -> None:
         if self._live:

@@ -4,6 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import repeat
 
 from cave_magic import events
 from cave_magic.console import cautions, effects_line, visible_text
@@ -11,6 +12,8 @@ from cave_magic.messages import Usage
 from cave_magic.notebook import wording
 from cave_magic.runtime.interrupts import held
 from cave_magic.steps import Decision, Step
+
+_PRINTED_LINES = 8
 
 
 def in_one_piece(draw: Callable[[], None]) -> None:
@@ -38,6 +41,19 @@ class Card:
     warning: str = ""
     footer: list[str] = field(default_factory=list)
     over: bool = False
+    checks: list[events.Checked] = field(default_factory=list)
+    depth: int = field(default=0, compare=False)
+    """How many sub-agents down it is."""
+    handed_over: bool = False
+    """Its step has called a sub-agent, whose cards follow."""
+    resumed: bool = False
+    """It only tells how such a step ended."""
+
+    def state(self) -> tuple[str, str]:
+        assert self.step
+        if self.handed_over:
+            return "Called a sub-agent", "quiet"
+        return wording.state(self.step, over=self.over)
 
     def forget_reply(self) -> None:
         self.reasoning = self.prose = self.code = ""
@@ -47,7 +63,12 @@ class Card:
         if self.step is None:
             return []
         if self.step.outcome:
-            lines = [str(change) for change in self.step.outcome.changes]
+            # A sub-agent's prints are not shown as they happen.
+            printed = self.step.outcome.output.splitlines()[-_PRINTED_LINES:] if self.depth else []
+            lines = [
+                *map(wording.one_line, printed, repeat(200)),
+                *map(str, self.step.outcome.changes),
+            ]
         elif self.rejection:
             lines = [f"Reason: {self.rejection}"]
         else:
@@ -55,7 +76,7 @@ class Card:
         return [visible_text(line) for line in lines if line]
 
     def cautions(self) -> list[tuple[str, str]]:
-        return cautions(self.step) if self.step else []
+        return cautions(self.step) if self.step and not self.resumed else []
 
 
 class View(ABC):
@@ -73,6 +94,8 @@ class View(ABC):
         self.wants_keep = False
         self.failed_code: str | None = None
         """The cell that this run is to repair in place."""
+        self._below: dict[tuple[str, ...], events.RunStarted] = {}
+        self._handed_over: set[str] = set()
 
     @abstractmethod
     def decide(self, step: Step) -> Decision: ...
@@ -107,14 +130,48 @@ class View(ABC):
         return wording.footer(self.started, self.usage) if self.started else []
 
     def listen(self, event: events.Event) -> None:
-        card = self.card
         match event:
             case events.RunStarted():
                 self.started = event
+                self.refresh()
             case events.Replaying(approved_at):
                 self.replaying = True
-                card.notes.append(wording.replaying(approved_at))
-                return
+                self.card.notes.append(wording.replaying(approved_at))
+            case events.RunFinished(result):
+                self._finish(result)
+            case events.Delegated(path, inner):
+                self._follow_sub_agent(path, inner)
+            case _:
+                self._follow(event, 0)
+
+    def _follow_sub_agent(self, path: tuple[str, ...], event: events.Event) -> None:
+        match event:
+            case events.RunStarted():
+                if step := self.card.step:
+                    self._handed_over.add(step.id)
+                    self.card.handed_over = True
+                    self.settle()
+                self._below[path], self.card.depth = event, len(path)
+                self.card.notes.append(
+                    f"{event.agent} is asked: {wording.one_line(event.question, 300)}"
+                )
+                self.refresh()
+            case events.RunFinished(result):
+                self.card.depth = len(path)
+                self.card.warning = result.message or wording.NOT_COMPUTED * (not result.computed)
+                self.card.footer = wording.footer(self._below[path], result.usage)
+                self.settle()
+            case _:
+                self._follow(event, len(path))
+
+    def _follow(self, event: events.Event, depth: int) -> None:
+        card = self.card
+        card.depth = depth
+        match event:
+            case events.ChecksJudged(checks):
+                card.checks = list(checks)
+                if not all(check.passed for check in checks):
+                    return self.settle()
             case events.Notice(text):
                 card.notes.append(text)
             case events.Progress():
@@ -141,7 +198,7 @@ class View(ABC):
                 card.forget_reply()
             case events.StepProposed(step):
                 card.step, card.code = step, ""
-                card.before = self.failed_code if step.final else None
+                card.before = self.failed_code if step.final and not depth else None
                 return
             case events.StepDecided(step) if step.state in ("approved", "allowed"):
                 card.step, self.activity = step, "Running"
@@ -150,10 +207,8 @@ class View(ABC):
                 card.step, card.rejection = step, reason if step.state == "rejected" else ""
                 return self.settle()
             case events.StepFinished(step):
-                card.step = step
+                card.step, card.resumed = step, step.id in self._handed_over
                 return self.settle()
-            case events.RunFinished(result):
-                return self._finish(result)
             case events.Observed():
                 return
         self.refresh()

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 
-from cave_magic.events import Progress, RunStarted
+from cave_magic.events import Checked, Progress, RunStarted
 from cave_magic.messages import Request, Usage
 from cave_magic.steps import Step
 from cave_magic.transcript import RunRecord
@@ -81,7 +81,7 @@ def request(sent: Request | None) -> str:
 
 
 def footer(started: RunStarted, usage: Usage) -> list[str]:
-    parts = [started.model, destination(started.destination)]
+    parts = [*filter(None, [started.agent]), started.model, destination(started.destination)]
     if started.privacy == "schema":
         parts.append("schema only")
     return [*parts, tokens(usage), cost(usage)] if usage.calls else parts
@@ -110,5 +110,5 @@ def state(step: Step, *, over: bool) -> tuple[str, str]:
     return ("Stopped", "bad") if over else ("Running", "busy")
 
 
-def title(step: Step) -> str:
-    return f"Step {step.number}{', edited' if step.edited else ''}"
+def checks(judged: Iterable[Checked]) -> list[str]:
+    return [f"Check {'passed' if each.passed else 'failed'}: {each}" for each in judged]

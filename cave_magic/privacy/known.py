@@ -64,6 +64,10 @@ class KnownSecrets:
     def __len__(self) -> int:
         return len(self._secrets)
 
+    def update(self, other: "KnownSecrets") -> None:
+        for secret in other._secrets - self._secrets:
+            self.add(secret)
+
     def add(self, secret: str) -> None:
         secret = secret[:20_000].strip()
         shortest = _BESIDE_A_CUT if secret.isdigit() else _SHORTEST

@@ -43,6 +43,11 @@ class Redactor:
                 self._learnt_columns.add(digest)
         self._has_long_columns = any(len(column) > EXACT_ROWS for column in search.columns)
 
+    def learn_from(self, other: "Redactor") -> None:
+        """A secret stays one in the namespace that it is handed to, under whatever name."""
+        other.refresh()
+        self._known.update(other._known)
+
     def redact(self, text: str) -> str:
         """The same text gives the same result, unless it holds a secret learnt in between."""
         if self._has_long_columns and text not in self._cache:

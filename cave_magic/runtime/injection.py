@@ -89,6 +89,7 @@ def as_seen_outside(effects: Effects, tree: ast.Module, taken: Mapping[str, obje
         outside=effects.outside,
         unknown=("a skill's injection", *effects.unknown),
         irreversible=effects.irreversible + ("whatever its dynamic code changes",) * dynamic,
+        collects=effects.collects,
     )
 
 

@@ -1,8 +1,10 @@
 """Stop, the kernel's interrupt and the timeout are all a KeyboardInterrupt in the run's thread."""
 
 import ctypes
+import math
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -10,6 +12,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 _holds: dict[int, "Hold"] = {}
+_deadlines: dict[int, list["Deadline"]] = {}
 _delivery = threading.RLock()
 
 
@@ -80,27 +83,60 @@ def interrupt(thread: int) -> None:
             )
 
 
+@contextmanager
+def waiting_for(lock: "threading.Lock | threading.RLock") -> Iterator[None]:
+    """Hold a lock, in a wait that an interrupt can end on any thread."""
+    acquired = False
+    try:
+        while not acquired:
+            acquired = lock.acquire(timeout=0.05)
+        yield
+    finally:
+        if acquired:
+            lock.release()
+
+
+@contextmanager
+def timeout_paused(thread: int) -> Iterator[None]:
+    """This time does not count against the step that is running on a thread."""
+    deadlines, began = _deadlines.get(thread, [])[-1:], time.monotonic()
+    for deadline in deadlines:
+        deadline.paused = True
+    try:
+        yield
+    finally:
+        for deadline in deadlines:
+            deadline.due += time.monotonic() - began
+            deadline.paused = False
+
+
 class Deadline:
     """Interrupts the calling thread once time is up, and again while the code swallows it."""
 
     def __init__(self, seconds: float | None) -> None:
-        self.expired = False
-        self._seconds = seconds
+        self.expired = self.paused = False
+        self.due = time.monotonic() + (seconds or math.inf)
+        self._thread = threading.get_ident()
         self._cancelled = threading.Event()
 
     def __enter__(self) -> "Deadline":
-        if self._seconds is not None:
-            threading.Thread(target=self._watch, args=(threading.get_ident(),), daemon=True).start()
+        _deadlines.setdefault(self._thread, []).append(self)
+        if self.due < math.inf:
+            threading.Thread(target=self._watch, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         with _delivery:
             self._cancelled.set()
+        _deadlines[self._thread].remove(self)
+        if not _deadlines[self._thread]:
+            del _deadlines[self._thread]
 
-    def _watch(self, thread: int) -> None:
-        wait = self._seconds
-        while not self._cancelled.wait(wait):
+    def _watch(self) -> None:
+        wait = self.due - time.monotonic()
+        while not self._cancelled.wait(min(wait, threading.TIMEOUT_MAX)):
             with _delivery:
-                if not self._cancelled.is_set():
+                wait = 0.1 if self.paused else self.due - time.monotonic()
+                if wait <= 0 and not self._cancelled.is_set():
                     self.expired, wait = True, 0.5
-                    interrupt(thread)
+                    interrupt(self._thread)

@@ -2,10 +2,14 @@
 
 import os
 import re
+import sys
+import threading
 import uuid
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, cast
+from weakref import WeakValueDictionary
 
 from cave_magic import calls
 from cave_magic.messages import Privacy
@@ -13,8 +17,9 @@ from cave_magic.privacy import Redactor
 from cave_magic.runtime import injection, policy
 from cave_magic.runtime.describe import Labels, literals_in
 from cave_magic.runtime.executor import Executor, Program
-from cave_magic.runtime.interrupts import Hold, held
+from cave_magic.runtime.interrupts import Hold, held, waiting_for
 from cave_magic.runtime.transactions import Ledger
+from cave_magic.runtime.transactions.transaction import Transaction
 from cave_magic.settings import Cave
 from cave_magic.steps import Effects, Failure, Outcome, Step
 
@@ -22,6 +27,7 @@ if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
 _BOOKKEEPING = re.compile(r"__\w+__|_{1,3}|_i{1,3}|_i?\d+|_[iod]h|_exit_code")
+_turns: "WeakValueDictionary[int, threading.RLock]" = WeakValueDictionary()
 
 
 class Workspace:
@@ -34,6 +40,8 @@ class Workspace:
         self.project = os.path.realpath(shell.starting_dir if shell else ".")
         self.executor = Executor(namespace, shell)
         self.ledger = Ledger(namespace, budget=lambda: settings.undo_memory, ignore=self._is_hidden)
+        self.turn = _turns.setdefault(id(namespace), threading.RLock())
+        """Agents on one namespace step in turn, or a rollback would take another's work too."""
         self.labels = Labels()
         self.redactor = Redactor(namespace)
         self.notes: dict[str, str] = {}
@@ -56,7 +64,7 @@ class Workspace:
     def bind(self, values: Mapping[str, object]) -> None:
         """Assign, as part of the open run, so that undo takes it back."""
         with held():
-            transaction = self.ledger.begin(Effects())
+            transaction = self.ledger.begin(Effects(creates=frozenset(values)))
             self.namespace.update(values)
             transaction.commit()
 
@@ -95,10 +103,24 @@ class Workspace:
         return self.redactor.redact(text) == text
 
     def _is_hidden(self, name: str) -> bool:
-        shells_own = self.shell.user_ns_hidden if self.shell else {}
+        # A notebook's `globals()` holds IPython's own names, whether or not its shell was given.
+        shell = self.shell or ((ipython := sys.modules.get("IPython")) and ipython.get_ipython())
+        shells_own = shell.user_ns_hidden if shell and shell.user_ns is self.namespace else {}
         if name in shells_own and shells_own[name] is self.namespace.get(name):
             return True
         return name.startswith("_") and bool(_BOOKKEEPING.fullmatch(name))
+
+
+@dataclass(frozen=True)
+class Above:
+    """The run whose step has called this one."""
+
+    runtime: "ScopedRuntime"
+    holders: Collection[str]
+    """Its variables that lead to this agent."""
+
+    def protect(self, namespace: dict[str, object], effects: Effects) -> None:
+        self.runtime.protect(namespace, effects, self.holders)
 
 
 @dataclass
@@ -109,8 +131,15 @@ class ScopedRuntime:
     scope: set[str] | None
     """The variables of `--with`, and those that the run has made since."""
     privacy: Privacy
+    rules: Iterable[object] = ()
+    agent: str = ""
+    guarded: frozenset[str] = frozenset()
+    """Variables that the run's checks rely on."""
+    above: Above | None = None
     sees_images: bool = False
+    on_step_end: Callable[[], None] = lambda: None
     _judged: tuple[str, Program] | None = None
+    _transaction: Transaction | None = None
 
     def variables(self) -> dict[str, object]:
         return self.workspace.variables(self.scope)
@@ -136,7 +165,7 @@ class ScopedRuntime:
             program.source,
             program.tree,
             {} if injects else workspace.namespace,
-            rules=cast("list[policy.Rule]", workspace.settings.rules),
+            rules=cast("list[policy.Rule]", self.rules),
             scope=self.scope,
         )
         if injects:
@@ -149,11 +178,41 @@ class ScopedRuntime:
             final,
             replace(effects, irreversible=irreversible),
             verdict,
+            agent=self.agent,
         )
         self._judged = step.id, program
         return step
 
+    def protect(
+        self, namespace: dict[str, object], effects: Effects, holders: Iterable[str] = ()
+    ) -> None:
+        """Have the running step, and those that it runs within, cover a change to a namespace."""
+        if self._transaction:
+            self._transaction.protect(namespace, effects, holders)
+        if self.above:
+            self.above.protect(namespace, effects)
+
+    def made_so_far(self) -> set[str]:
+        """By the running step."""
+        return self._transaction.created() if self._transaction else set()
+
     def execute(self, step: Step, timeout: float | None) -> Outcome:
+        with self._turn():
+            try:
+                if self.above:
+                    self.above.protect(self.workspace.namespace, step.effects)
+                return self._execute(step, timeout)
+            finally:
+                self._transaction = None
+
+    def _turn(self) -> AbstractContextManager[None]:
+        runtime = self
+        while runtime.above:
+            if (runtime := runtime.above.runtime).workspace.turn is self.workspace.turn:
+                return nullcontext()  # The step that called this one has it.
+        return waiting_for(self.workspace.turn)
+
+    def _execute(self, step: Step, timeout: float | None) -> Outcome:
         assert self._judged and self._judged[0] == step.id, "only the step just judged may run"
         program, workspace, effects = self._judged[1], self.workspace, step.effects
         names = effects.reads | effects.creates | effects.overwrites | effects.mutates
@@ -163,17 +222,20 @@ class ScopedRuntime:
         literals = literals_in(program.source) if blind or path is not None else set()
         watching = workspace.labels.watching(workspace.namespace, names, literals)
         with held(lasting=True) as hold, watching:
-            transaction = hold.allow(lambda: workspace.ledger.begin(effects))
+            self._transaction = transaction = hold.allow(lambda: workspace.ledger.begin(effects))
             try:
                 if path is None:
                     outcome = self._run(program, effects, hold, timeout)
                 else:
                     outcome = self._inject(path, program, hold, timeout)
+                self.on_step_end()
             except BaseException:
                 transaction.rollback()
                 raise
             if hold.pending:
                 outcome = replace(outcome, status="interrupted", value=None)
+            elif outcome.status == "ok" and self.guarded:
+                outcome = _unless_tampered(outcome, self.guarded & transaction.changed())
             if outcome.status != "ok":
                 transaction.rollback()
                 return outcome
@@ -210,3 +272,12 @@ class ScopedRuntime:
                 failure = Failure("ValueError", str(error), library_kind="ValueError")
                 outcome = replace(outcome, status="failed", failure=failure)
         return replace(outcome, value=None)
+
+
+def _unless_tampered(outcome: Outcome, names: Collection[str]) -> Outcome:
+    if not names:
+        return outcome
+    name = min(names)
+    text = f"A check relies on {name}, so no step may change it, unless the question has @{name}."
+    failure = Failure("PermissionError", text, library_kind="PermissionError")
+    return replace(outcome, status="failed", failure=failure, value=None)

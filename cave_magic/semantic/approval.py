@@ -8,6 +8,7 @@ from typing import Literal
 from cave_magic.errors import UsageError
 from cave_magic.events import Event, Result, StepDecided, StepFinished, StepProposed
 from cave_magic.protocols import Person, Runtime
+from cave_magic.roles import MODES
 from cave_magic.semantic import prompt
 from cave_magic.steps import Decision, Step, Verdict
 
@@ -99,13 +100,38 @@ class Gate:
         if not callable(self.approve):
             assert self.person
             return self.person.decide(step)
-        answer: object = self.approve(step)
-        if isinstance(answer, Decision):
-            return answer
-        if answer is not None and answer not in (True, False):
-            # "no" is truthy, so nothing but a plain yes may count as one.
-            raise UsageError(f"`approve` must return a bool or a Decision, not {answer!r}.")
-        return Decision("approve" if answer else "reject")
+        return _as_decision(self.approve(step))
+
+
+def within(own: Approve, limit: Approve, person: Person | None) -> Approve:
+    """The approval under which a step runs only if both would let it."""
+    if not callable(own):
+        return limit if callable(limit) else min(own, limit, key=MODES.index)
+
+    def decide(step: Step) -> Decision:
+        first = _as_decision(own(step))
+        if not first.action.startswith("approve"):
+            return first
+        if first.code not in (None, step.code):
+            step = replace(step, code=first.code or "", edited=True)
+        if callable(limit):
+            second = _as_decision(limit(step))
+        elif limit == "safe" and step.effects.safe and not step.edited:
+            second = Decision("approve")
+        else:
+            second = person.decide(step) if person else Decision("reject")
+        return replace(second, code=first.code) if second.code is None else second
+
+    return own if limit == "all" else decide
+
+
+def _as_decision(answer: object) -> Decision:
+    if isinstance(answer, Decision):
+        return answer
+    if answer is not None and answer not in (True, False):
+        # "no" is truthy, so nothing but a plain yes may count as one.
+        raise UsageError(f"`approve` must return a bool or a Decision, not {answer!r}.")
+    return Decision("approve" if answer else "reject")
 
 
 def _settle(ruling: Ruling, reason: str = "") -> Generator[Event, None, Ruling]:
@@ -125,6 +151,7 @@ def _nobody_to_ask(step: Step) -> str:
         *step.verdict.reasons,
         *(f"{each.kind}: {each.source}" for each in effects.outside),
         *(f"not known to be safe: {call}" for call in effects.unknown),
+        *(f"unbounded collect: {call}" for call in effects.collects),
         *effects.irreversible,
     ]
     return (

@@ -17,6 +17,7 @@ from cave_magic.semantic.approval import Gate
 from cave_magic.semantic.desk import Desk
 from cave_magic.semantic.history import Clearance
 from cave_magic.semantic.memories import needs
+from cave_magic.semantic.team import Team
 from cave_magic.skills import Shelf, Skill
 from cave_magic.skills.skill import INJECTION
 from cave_magic.steps import Outcome, Step
@@ -36,6 +37,7 @@ class Attendant:
     runtime: ScopedRuntime
     desk: Desk
     shelf: Shelf
+    team: Team
     steps: Sized
     """Those that the run has proposed so far."""
     has_reading: bool = False
@@ -50,7 +52,7 @@ class Attendant:
     def execute(self, step: Step, timeout: float | None) -> Outcome:
         """What a step writes to memory waits for its end, so a failed step writes nothing."""
         self._step, self._writes, self.has_reading = step, [], False
-        with calls.served_by(self):
+        with self.team.at_work(step), calls.served_by(self):
             outcome = self.runtime.execute(step, timeout)
         for write in self._writes if outcome.status == "ok" else ():
             self.desk.store(self._carry_out, write)
@@ -79,13 +81,13 @@ class Attendant:
         return None
 
     def activate_skill(self, name: str) -> None:
-        self.desk.skills[name] = skill = self.shelf.checked(name)
+        self.desk.skills[name] = skill = self._allowed_skill(name)
         self.desk.conversation.activate(name)
         self._awaiting.append(skill)
         self.has_reading = True
 
     def skill_file(self, skill: str, name: str, *, start: int) -> Path:
-        found = self.shelf.checked(skill)
+        found = self._allowed_skill(skill)
         path, text = found.path, found.body
         if name:
             with (path := found.file(name)).open(encoding="utf-8-sig", errors="replace") as file:
@@ -108,19 +110,26 @@ class Attendant:
         self._require_shown(name)
         self._writes.append(partial(self.desk.memories.forget, self.desk.conversation, name))
 
+    def _allowed_skill(self, name: str) -> Skill:
+        if (role := self.desk.plan.role) and role.skills is not None and name not in role.skills:
+            raise UsageError(f"The role {role.name} has no skill {name}.")
+        return self.shelf.checked(name)
+
     def _store(self, write: Callable[..., object], *texts: str, **details: Any) -> None:
         _only(details, _DETAILS)
         step = self._require_shown(*texts, *details.values())
         clearance = self.desk.plan.clearance
         # The user's own code may hold values.
         clearance = Clearance("values", clearance.scope) if step.edited else clearance
-        details |= {"author": "model", **needs(clearance)}
+        details |= {"author": "model", "role": self.desk.plan.memory_scope, **needs(clearance)}
         self._writes.append(partial(write, self.desk.conversation, *texts, **details))
 
     def _require_shown(self, *values: object) -> Step:
         """Whoever approved the step must have been able to read what it stores."""
         step = self._step
         assert step
+        if not self.desk.plan.settings.memory:
+            raise UsageError("Memory is off for this run.")
         if step.effects.safe and step.state != "approved":
             raise UsageError("A write to memory needs approval. Make it a plain call of its own.")
         spelt = literals_in(step.code)

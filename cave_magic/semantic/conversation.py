@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from cave_magic.errors import UsageError
 from cave_magic.messages import Request, Usage
+from cave_magic.roles import Role
 from cave_magic.semantic import prompt
 from cave_magic.semantic.history import HARMLESS, Clearance, History, Turn
 from cave_magic.transcript import RunRecord
@@ -19,6 +21,10 @@ class Conversation:
     sent: Request | None = None
     skills: list[str] = field(default_factory=list)
     """The active ones."""
+    role: Role | None = None
+    """Of the latest run."""
+    made: dict[str, dict[str, int]] = field(default_factory=dict)
+    """By the id of each run in a role: the variables that it made, and their objects' ids."""
 
     @classmethod
     def resumed(cls, runs: Sequence[RunRecord], present: Collection[str]) -> "Conversation":
@@ -51,6 +57,19 @@ class Conversation:
     def tell(self, notice: str) -> None:
         """One of our own fixed sentences, which goes out with the next question."""
         self.history.add(Turn("user", "observation", notice, HARMLESS))
+
+    def switch_to(self, role: Role | None) -> None:
+        """One role's skills and memories must not reach another."""
+        if role != self.role:
+            for skill in self.role.skills or () if self.role else ():
+                self.deactivate(skill)
+            self.role, self.history.stale = role, True
+
+    def made_by(self, role: str, question: str) -> dict[str, int]:
+        """Before this question was first asked, so that a cell has the same scope each time."""
+        runs = takewhile(lambda run: run.question != question, self.runs)
+        made = (self.made.get(run.id, {}) for run in runs if run.agent == role)
+        return {name: identity for each in made for name, identity in each.items()}
 
     def activate(self, skill: str) -> None:
         if skill not in self.skills:

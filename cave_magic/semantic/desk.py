@@ -88,7 +88,7 @@ class Desk:
 
     def remembered(self, share: Share) -> list[str]:
         """What is pinned, and what bears on this question."""
-        if self.plan.task == "play" or not self.workspace.settings.memory:
+        if self.plan.task == "play" or not self.plan.settings.memory:
             return []
         question, first = self.plan.question, self.conversation.history.turns[:1]
         to_remember = _REMEMBER.search(question)
@@ -107,11 +107,14 @@ class Desk:
         return [text(share(*_FETCHED) // len(requested)) for text in requested]
 
     def recall(self, query: str, **filters: Any) -> list["Entry"]:
-        if not self.memories.exists:
+        if not (self.plan.settings.memory and self.memories.exists):
             return []
         within = self.conversation.history.id
         return self.memories.store.recall(
-            query, conversation=within, **{"allowed": self._is_cleared, **filters}
+            query,
+            conversation=within,
+            role=self.plan.memory_scope,
+            **{"allowed": self._is_cleared, **filters},
         )
 
     def show_entries(self, entries: list["Entry"]) -> None:
@@ -224,7 +227,8 @@ class Desk:
         old = [] if self.small or self.plan.fresh else ["code", *["summary"] * has_news]
         filters = {"kinds": [*_TAUGHT, *old], "allowed": helps, "limit": 2 * _MOST_RECALLED}
         pinned, found = list["Entry"](), list["Entry"]()
-        self.store(lambda: pinned.extend(self.memories.store.pinned(history.id)))
+        scope = self.plan.memory_scope
+        self.store(lambda: pinned.extend(self.memories.store.pinned(history.id, scope)))
         self.store(lambda: found.extend(self.recall(self.plan.question, **filters)))
         if not all(map(self._is_cleared, pinned)):
             self.notify("Some of what is pinned is held back by the privacy level or by --with.")

@@ -60,7 +60,6 @@ class Dialogue:
         desk: Desk,
         summarist: Summarist,
     ) -> None:
-        self._usage = Usage()
         self._history = desk.conversation.history
         self._model = model
         self._runtime = runtime
@@ -75,10 +74,6 @@ class Dialogue:
         self._cells = ""
         self._squeeze = 1
         """Divides every budget, where the context would otherwise fill the window."""
-
-    @property
-    def usage(self) -> Usage:
-        return self._usage + self._summarist.usage
 
     def open(self) -> None:
         history = self._history
@@ -134,7 +129,7 @@ class Dialogue:
         return self.tell(f"{text}\n{remark}".strip(), images)
 
     def _start_prefix(self) -> None:
-        history, instructions = self._history, self._workspace.settings.instructions
+        history, instructions = self._history, self._desk.plan.settings.instructions
         history.start_prefix(self._clearance)
         standing = [prompt.standing(instructions)] if instructions else []
         history.system = "\n\n".join([self._style.system, *standing])
@@ -148,7 +143,7 @@ class Dialogue:
 
     def _context(self) -> list[Turn]:
         """All that goes before the question."""
-        history, instructions = self._history, self._workspace.settings.instructions
+        history, instructions = self._history, self._desk.plan.settings.instructions
         turns = self._turns(*self._desk.standing(self._share), self._describe(), self._notes())
         if instructions != history.instructions:
             history.instructions = instructions
@@ -156,8 +151,10 @@ class Dialogue:
         for asked, answered in self._style.examples():
             turns += [*self._turns(asked), Turn("assistant", "context", answered, self._clearance)]
         reminder = self._style.reminder(wants_object=self._desk.plan.into is not None)
+        returns = self._desk.plan.returns
+        typed = prompt.returns(returns.wording) if returns else ""
         cells = self._desk.memories.without_forgotten(self._cells)
-        return turns + self._turns(*self._desk.remembered(self._share), cells, reminder)
+        return turns + self._turns(*self._desk.remembered(self._share), cells, reminder, typed)
 
     def _describe(self) -> str:
         history, variables = self._history, self._runtime.variables()
@@ -267,7 +264,6 @@ class Dialogue:
             ended = StreamEnded("complete", guess)
         else:
             self._history.count(ended.usage.input_tokens)
-        self._usage += ended.usage
         reply = parser.finish()
         self._history.add_reply(reply.text, self._clearance)
         yield Replied(reply.text, (reasoning + reply.reasoning).strip(), reply.prose, ended.usage)

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 _LABEL_CHARACTERS = 50
 _FILED_CHARACTERS = 4_000
-_FILED_FIELDS = "text", "name", "kind", "scope", "conversation", "privacy", "variables"
+_FILED_FIELDS = "text", "name", "kind", "scope", "conversation", "role", "privacy", "variables"
 _CODE_LEFT_OUT = "(Code that did not take effect is left out.)"
 
 
@@ -177,7 +177,7 @@ class Memories:
             text = "Question: " + "\n".join(texts)
             self.file_summary(conversation.history.id, text, clearance, name)
 
-    def file_code(self, run: RunRecord, result: Result) -> None:
+    def file_code(self, run: RunRecord, result: Result, role: str | None) -> None:
         """Code that somebody read and approved. What a mode let through is nobody's choice."""
         steps = [step for step in result.steps if step.outcome and step.outcome.status == "ok"]
         codes = [step.code for step in steps if injection.path_in(step.code) is None]
@@ -189,7 +189,8 @@ class Memories:
         if not run.replayed:
             privacy = "values" if any(step.edited for step in steps) else run.privacy
             text = f"Question: {run.question}\n" + prompt.fenced("\n".join(codes))
-            self._file(text, name=name, kind="code", **needs(Clearance.of(privacy, run.scope)))
+            cleared = needs(Clearance.of(privacy, run.scope))
+            self._file(text, name=name, kind="code", role=role, **cleared)
 
     def moved(self, run_id: str, *, undone: bool) -> None:
         """Code that the user has undone is no example to follow."""

@@ -2,8 +2,8 @@
 
 import keyword
 import re
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypedDict, cast
 
 from traitlets import TraitError
@@ -12,9 +12,13 @@ from cave_magic.errors import UsageError, did_you_mean
 from cave_magic.events import Event
 from cave_magic.messages import Privacy
 from cave_magic.protocols import Person
+from cave_magic.roles import Role
 from cave_magic.runtime.workspace import Workspace
-from cave_magic.semantic.approval import Approve
+from cave_magic.semantic.approval import Approve, within
+from cave_magic.semantic.checks import Check, Checks
+from cave_magic.semantic.conversation import Conversation
 from cave_magic.semantic.history import Clearance
+from cave_magic.semantic.returns import Returns
 from cave_magic.settings import Cave
 from cave_magic.skills import Stock, catalogue
 from cave_magic.transcript import CellAddress
@@ -22,6 +26,7 @@ from cave_magic.transcript import CellAddress
 Task = Literal["answer", "activate", "play"]
 """An activation asks no model. A playback gets no skill or memory: its replies are on record."""
 
+_NO_SETTINGS = "into", "only", "cell", "fresh", "person", "listen", "check", "returns", "feedback"
 _MENTION = re.compile(
     r"""```.*?``` | `[^`\n]*`                 # quoted as code
       | ^@[\w.]+(?:\(.*?\))?\n(?=@|def\b|class\b|async\b)   # a decorator
@@ -41,6 +46,10 @@ class Options(TypedDict, total=False):
     timeout: float | None
     into: str | None
     only: Collection[str] | None
+    role: Role | str | None
+    check: Check | Sequence[Check] | None
+    returns: object
+    feedback: bool | None
     cell: CellAddress | None
     fresh: bool | None
     person: Person | None
@@ -63,6 +72,20 @@ class Plan:
     skills: tuple[str, ...]
     """Those that the user has just named."""
     task: Task
+    checks: Checks
+    returns: Returns | None
+    feedback: bool
+    """A failed check goes back to the model."""
+    role: Role | None
+    confined: bool
+    """The model was chosen for this run, which is a choice of where its data goes."""
+    agent: str = ""
+    parent: str | None = None
+    depth: int = 0
+
+    @property
+    def memory_scope(self) -> str | None:
+        return self.role.memory_scope if self.role else None
 
     @property
     def clearance(self) -> Clearance:
@@ -74,19 +97,98 @@ def privacy_of(settings: Cave) -> Privacy:
 
 
 def make_plan(
-    question: str, options: Options, workspace: Workspace, stock: Stock, task: Task
+    question: str,
+    options: Options,
+    workspace: Workspace,
+    stock: Stock,
+    conversation: Conversation,
+    task: Task,
 ) -> Plan:
     if not isinstance(question, str) or not question.strip():
         raise UsageError("There is no question. Write one on the line below `%%cave`.")
     given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
-    into, only, cell, fresh, person, listen = (
-        given.pop(key, None) for key in ("into", "only", "cell", "fresh", "person", "listen")
-    )
+    own = {key: given.pop(key) for key in _NO_SETTINGS if key in given}
+    into, only = own.get("into"), own.get("only")
     settings = Cave(**workspace.settings.trait_values(config=True))
     configure(settings, given)
     if only is not None:
         only = (only,) if isinstance(only, str) else tuple(sorted(only))
         require(workspace, only)
+    if role := find_role(settings, workspace):
+        _take_on(role, settings, given)
+        only = _variables_of(role, only, workspace, conversation.made_by(role.name, question))
+        if role.skills is not None:
+            stock = replace(stock, skills={n: stock.get(n) for n in role.skills}, untrusted={})
+    named, mentioned = _named_in(question, stock, workspace)
+    if only is not None and (outside := set(mentioned) - set(only)):
+        raise UsageError(f"@{min(outside)} is not among the variables that this run may use.")
+    into = None if into is None else checked_name(into)
+    return Plan(
+        question,
+        settings,
+        overrides=given,
+        into=into,
+        only=only,
+        cell=own.get("cell"),
+        fresh=bool(own.get("fresh")),
+        person=own.get("person"),
+        listen=own.get("listen"),
+        stock=stock,
+        skills=tuple(name for name in named if name in stock.skills),
+        task=task,
+        checks=Checks(own.get("check", ()), workspace.namespace, into=into, pointed_at=mentioned),
+        returns=Returns(own["returns"]) if "returns" in own else None,
+        feedback=own.get("feedback", True),
+        role=role,
+        confined="model" in given or bool("role" in given and role and role.model),
+        agent=role.name if role else "",
+    )
+
+
+def known_roles(settings: Cave, workspace: Workspace) -> dict[str, Role]:
+    """Those of Cave.roles, and those that variables hold."""
+    if wrong := [each for each in settings.roles if not isinstance(each, Role)]:
+        raise UsageError(f"Each of Cave.roles is a Role, not {wrong[0]!r}.")
+    held = [value for value in workspace.variables().values() if type(value) is Role]
+    return {role.name: role for role in (*held, *cast("list[Role]", settings.roles))}
+
+
+def find_role(settings: Cave, workspace: Workspace) -> Role | None:
+    wanted = settings.role
+    if not wanted or isinstance(wanted, Role):
+        return wanted or None
+    roles = known_roles(settings, workspace)
+    if not isinstance(wanted, str) or wanted not in roles:
+        hint = f" There are: {', '.join(roles)}." if roles else " Make one with cave_magic.Role."
+        raise UsageError(f"There is no role {wanted}.{did_you_mean(str(wanted), roles) or hint}")
+    return roles[wanted]
+
+
+def _take_on(role: Role, settings: Cave, given: dict[str, Any]) -> None:
+    if role.model is not None and "model" not in given:
+        settings.model = role.model
+    told = f"Your role is {role.name}. {role.instructions}".strip()
+    settings.instructions = f"{settings.instructions}\n{told}".strip()
+    settings.approve = within(role.trust, cast("Approve", settings.approve), None)
+    settings.privacy = "schema" if role.privacy == "schema" else settings.privacy
+    settings.memory &= role.memory is not False
+
+
+def _variables_of(
+    role: Role, only: tuple[str, ...] | None, workspace: Workspace, made: dict[str, int]
+) -> tuple[str, ...] | None:
+    """Besides those that it is given, a role may use what it has made."""
+    if role.variables is None:
+        return only
+    variables = workspace.variables({*role.variables, *made})
+    own = {n for n, value in variables.items() if n in role.variables or made[n] == id(value)}
+    if outside := set(only or ()) - own:
+        raise UsageError(f"The role {role.name} may not use {min(outside)}.")
+    return tuple(sorted(own)) if only is None else only
+
+
+def _named_in(question: str, stock: Stock, workspace: Workspace) -> tuple[list[str], list[str]]:
+    """The skills that a question names, and the variables that it points at."""
     named = catalogue.named(question, stock.skills | stock.untrusted, workspace.namespace)
     rest = question
     for name in named:
@@ -96,24 +198,7 @@ def make_plan(
                 stock.get(name)  # It says why an untrusted one cannot be used.
     mentioned = [name for name in _MENTION.findall(rest) if name]
     require(workspace, mentioned, prefix="@")
-    if only is not None and (outside := set(mentioned) - set(only)):
-        raise UsageError(f"@{min(outside)} is not among the variables of --with.")
-    into = None if into is None else checked_name(into)
-    skills = tuple(name for name in named if name in stock.skills)
-    return Plan(
-        question,
-        settings,
-        given,
-        into,
-        only,
-        cell,
-        bool(fresh),
-        person,
-        listen,
-        stock,
-        skills,
-        task,
-    )
+    return list(named), mentioned
 
 
 def configure(settings: Cave, values: dict[str, Any]) -> None:

@@ -74,6 +74,15 @@ def standing(instructions: str) -> str:
     return f"The user's standing instructions: {instructions or 'none now.'}"
 
 
+def sub_agent(role: str) -> str:
+    calls = ".inject(name, obj) hands it an object, .run(question).value is its answer"
+    return f"a sub-agent{f' ({role})' if role else ''}. {calls}, .retrieve(name) gives its variable"
+
+
+def returns(wording: str) -> str:
+    return f"The last expression of your code must be {wording}."
+
+
 def fenced(code: str, language: str = "python") -> str:
     return f"```{language}\n{code}\n```"
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from cave_magic.events import (
+    Delegated,
     Event,
     Replaying,
     Replied,
@@ -40,9 +41,15 @@ class Recorder:
         self._plan = plan
         self._workspace = workspace
         self._model = ""
-        self._usage = Usage()
+        self.usage = Usage()
+        """Its sub-agents' too."""
+        self._own_usage = Usage()
         self._replayed = False
         self._started, self._clock = time.time(), time.perf_counter()
+
+    @property
+    def last_step(self) -> Step | None:
+        return next(reversed(self.steps.values()), None)
 
     def note(self, event: Event) -> None:
         match event:
@@ -51,7 +58,12 @@ class Recorder:
             case Replaying() | RequestSent():
                 self._replayed = isinstance(event, Replaying)
             case Replied():
-                self._usage += event.usage
+                self.usage += event.usage
+                self._own_usage += event.usage
+            case Delegated(event=RequestSent()):
+                self._replayed = False
+            case Delegated(event=Replied(usage=usage)):
+                self.usage += usage
             case StepProposed(step) | StepDecided(step) | StepFinished(step):
                 self.steps[step.number] = step
                 if step.outcome and (value := step.outcome.value) is not None:
@@ -63,7 +75,7 @@ class Recorder:
         steps = tuple(self.steps.values())
         seconds = time.perf_counter() - self._clock
         result = replace(
-            ending, steps=steps, usage=self._usage, seconds=seconds, replayed=self._replayed
+            ending, steps=steps, usage=self.usage, seconds=seconds, replayed=self._replayed
         )
         if self._plan.task != "activate":
             result = replace(result, preparing=frozenset(s.number for s in steps if _prepares(s)))
@@ -87,14 +99,16 @@ class Recorder:
             into=plan.into,
             cell_id=plan.cell.id if plan.cell else None,
             prose=redact(ending.text),
-            message=ending.message,
+            message=redact(ending.message),
             steps=steps,
             turns=tuple((turn.role, redact(turn.text)) for turn in turns),
             variables=tuple(sorted(n for n in used if n and n in self._workspace.namespace)),
-            usage=self._usage,
+            usage=self._own_usage,
             seconds=time.perf_counter() - self._clock,
             replayed=self._replayed,
             skills=tuple(skills),
+            agent=plan.agent,
+            parent=plan.parent,
         )
 
     def _text(self, value: object) -> str:

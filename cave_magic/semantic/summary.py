@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from cave_magic.errors import ProviderError, UsageError
 from cave_magic.events import (
@@ -40,7 +40,6 @@ class Summarist:
     """Asked for only when a summary is due. None means that no model writes it."""
     keep: Callable[[str, Clearance], None]
     """Takes each summary that a model wrote."""
-    usage: Usage = field(default_factory=Usage)
 
     def summarise(
         self, turns: Sequence[Turn], clearance: Clearance, budget: int
@@ -92,7 +91,6 @@ class Summarist:
         parser = ReplyParser()
         list(parser.feed(written))
         reply, usage = parser.finish(), ended.usage if ended else Usage(1, cost=None)
-        self.usage += usage
         yield Replied(reply.text, "", "", usage)
         if not ended or ended.reason == "refusal" or reply.code or not reply.prose:
             raise ProviderError(f"The reply of {model.name} was no summary.")

@@ -36,6 +36,7 @@ SMALL_BYTES = 32 << 20
 SMALL_CELLS = 100_000
 """Up to here the objects in a frame's cells are followed, even if the step leaves them alone."""
 _STATE_BYTES = 300
+_FUNCTION_SLOTS = [vars(FunctionType)[f"__{n}__"] for n in ("code", "defaults", "kwdefaults")]
 
 Weights = dict[int, int]
 """Bytes under a key for each piece of memory, so that a union counts what is shared once."""
@@ -73,9 +74,10 @@ def _collector_paused() -> Iterator[None]:
 class Snapshot:
     """Walks object graphs, and makes one state for an object however often it is reached."""
 
-    def __init__(self, namespace: dict[str, object]) -> None:
+    def __init__(self, namespace: dict[str, object], earlier: "Snapshot | None" = None) -> None:
+        """The states that `earlier` has made stand."""
         self._namespace = namespace
-        self._states: dict[tuple[int, type], State] = {}
+        self._states: dict[tuple[int, type], State] = earlier._states if earlier else {}
         self._layouts: dict[type, Layout] = {}
         self._graphs: dict[tuple[int, bool], Graph] = {}
         self._deep = False
@@ -88,6 +90,10 @@ class Snapshot:
             with _collector_paused():
                 self._graphs[id(root), deep] = self._walk(root)
         return self._graphs[id(root), deep]
+
+    def bindings(self, holder: object, namespace: dict[str, object]) -> Graph:
+        """Which objects another namespace binds, as a part of the variable that leads to it."""
+        return Graph(holder, [Frozen(holder, ()), self._once(CONTAINERS[dict], namespace, dict)])
 
     def _walk(self, root: object) -> Graph:
         graph = Graph(root)
@@ -174,8 +180,7 @@ class Snapshot:
             if is_users(value):
                 yield self._once(ClassAttributes, value)
         elif value.__globals__ is self._namespace:
-            yield self._once(Attributes, value)
-            yield self._once(Frozen, value, (value.__defaults__, value.__kwdefaults__))
+            yield self._once(Attributes, value, _FUNCTION_SLOTS)
             for cell in value.__closure__ or ():
                 yield self._once(Closure, cell)
 

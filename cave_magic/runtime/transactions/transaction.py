@@ -1,5 +1,6 @@
 """One step: what to protect before it runs, then what it changed or how to take it back."""
 
+import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
@@ -56,8 +57,14 @@ def total(weights: Iterable[Weights]) -> int:
 class Plan:
     """The graphs that a step may change in place, and which of them the budget has room for."""
 
-    def __init__(self, namespace: dict[str, object], effects: Effects, budget: int) -> None:
-        self.snapshot = Snapshot(namespace)
+    def __init__(
+        self,
+        namespace: dict[str, object],
+        effects: Effects,
+        budget: int,
+        earlier: Snapshot | None = None,
+    ) -> None:
+        self.snapshot = Snapshot(namespace, earlier)
         self.graphs: dict[str, Graph] = {}
         self.linked: list[Graph] = []
         self.too_large: set[str] = set()
@@ -77,6 +84,19 @@ class Plan:
             else:
                 copies |= needed
                 self.linked += linked
+
+    def keep_values(self) -> None:
+        kept = [graph for name, graph in self.graphs.items() if name not in self.too_large]
+        for array in {array for graph in kept + self.linked for array in graph.arrays()}:
+            if not array.copied_bytes:
+                array.keep()
+
+
+def _bound_by(effects: Effects) -> frozenset[str] | None:
+    """None where the code's text does not tell."""
+    if effects.unknown or any(each.kind == "dynamic code" for each in effects.outside):
+        return None
+    return effects.creates | effects.overwrites | effects.deletes
 
 
 def limits(
@@ -115,27 +135,50 @@ class Transaction:
         record: Callable[[Delta], None],
     ) -> None:
         self._namespace, self._ignore, self._record = namespace, ignore, record
-        self._deep = effects.writes_through
+        self._effects, self._budget = effects, budget
         self._bindings = dict(namespace)
+        self._has_helpers = False
+        # Beside a step on another thread the program goes on, and its work is not the step's.
+        on_main = threading.current_thread() is threading.main_thread()
+        self._own = None if on_main else _bound_by(effects)
         plan = Plan(namespace, effects, budget)
-        kept = [graph for name, graph in plan.graphs.items() if name not in plan.too_large]
-        for array in {array for graph in kept + plan.linked for array in graph.arrays()}:
-            array.keep()
+        plan.keep_values()
         self._plan: Plan | None = plan
+
+    def protect(
+        self, namespace: dict[str, object], effects: Effects, holders: Iterable[str]
+    ) -> None:
+        """Also cover a step within this one, in the namespace that `holders` lead to."""
+        if (plan := self._plan) is None:
+            return
+        inner = Plan(namespace, effects, self._budget, plan.snapshot)
+        inner.keep_values()
+        plan.linked += [*inner.graphs.values(), *inner.linked]
+        plan.too_large |= inner.too_large
+        plan.opaque |= inner.opaque
+        self._has_helpers = True
+        if namespace is self._namespace:
+            more = _bound_by(effects)
+            self._own = None if self._own is None or more is None else self._own | more
+        else:
+            held = [self._bindings[name] for name in holders if name in self._bindings]
+            for holder in held or [namespace]:
+                plan.linked.append(plan.snapshot.bindings(holder, namespace))
+
+    def created(self) -> set[str]:
+        return self._namespace.keys() - self._bindings.keys()
+
+    def changed(self) -> set[str]:
+        """The variables that a commit would report."""
+        return set(self._changes(self._plan)[0].bindings) if self._plan else set()
 
     def commit(self) -> tuple[Change, ...]:
         """Keep what the step did, and say what that was."""
         plan = self._plan
         if plan is None:
             return ()
-        delta = self._delta(plan)
+        delta, graphs = self._changes(plan)
         delta.too_large, delta.opaque = plan.too_large, set(plan.opaque)
-        graphs = {id(graph.root): graph for graph in (*plan.linked, *plan.graphs.values())}
-        changed = {key for key, g in graphs.items() if any(s.key in delta.states for s in g.states)}
-        for name, value in self._bindings.items():
-            if id(value) in changed and not self._ignore(name):
-                delta.bindings[name] = value
-                delta.mutated.add(name)
         changes = []
         for name, old in delta.bindings.items():
             before = graphs.get(id(old)) or plan.snapshot.graph(old)
@@ -151,7 +194,7 @@ class Transaction:
             for array in graph.arrays():
                 if array.key not in delta.states:
                     array.release()
-        delta.deep = delta.mutated & self._deep
+        delta.deep = delta.mutated & self._effects.writes_through
         self._end()
         self._record(delta)
         return tuple(changes)
@@ -164,6 +207,20 @@ class Transaction:
             self._end()
             delta.apply(self._namespace)
 
+    def _changes(self, plan: Plan) -> tuple[Delta, dict[int, Graph]]:
+        """The way back, which names the variables changed in place too, and the graphs by root."""
+        delta, before = self._delta(plan), self._bindings
+        # What an inner step changed may lie deep inside a variable that this one only read.
+        reads = self._effects.reads & before.keys() if self._has_helpers and delta.states else ()
+        handed = [plan.snapshot.graph(before[name]) for name in reads]
+        every = (*handed, *plan.linked, *plan.graphs.values())
+        changed = {id(g.root) for g in every if any(s.key in delta.states for s in g.states)}
+        for name, value in before.items():
+            if id(value) in changed and not self._ignore(name):
+                delta.bindings[name] = value
+                delta.mutated.add(name)
+        return delta, {id(graph.root): graph for graph in every}
+
     def _delta(self, plan: Plan) -> Delta:
         before, now = self._bindings, dict(self._namespace)
         differing = [name for name, value in now.items() if before.get(name, MISSING) is not value]
@@ -175,6 +232,7 @@ class Transaction:
                 for name in (*differing, *sorted(before.keys() - now.keys()))
                 if not same(before.get(name, MISSING), now.get(name, MISSING))
                 and not self._ignore(name)
+                and (self._own is None or name in self._own)
             },
             {key: state for key, state in states.items() if has_changed(state)},
         )

@@ -13,7 +13,7 @@ Body = dict[str, Any]
 Change = Callable[[str], str]
 
 # Our own fixed words. Redacting or erasing one would hide nothing, and spoil the entry.
-_FIXED = frozenset({"id", "role", "state", "status", "action", "privacy", "stop_reason"})
+_FIXED = frozenset({"id", "role", "state", "status", "action", "privacy", "stop_reason", "parent"})
 
 
 def describe(event: events.Event, redact: Change) -> tuple[str, Body] | None:
@@ -48,8 +48,12 @@ def describe(event: events.Event, redact: Change) -> tuple[str, Body] | None:
             }
         case events.Observed():
             kind = "observed"
+        case events.ChecksJudged():
+            kind = "checked"
+        case events.Delegated((name,), events.RunStarted(run_id, question)):
+            kind, body = "delegated", {"agent": name, "id": run_id, "question": question}
         case events.RunFinished(result):
-            kind, body = "finished", _without(result, "value", "steps")
+            kind, body = "finished", _without(result, "value", "steps", "checks")
         case _:
             return None
     return kind, plain(body, redact)

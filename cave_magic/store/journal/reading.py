@@ -68,9 +68,8 @@ def runs(connection: Connection, project: str | None, search: str) -> Iterator[R
 
 
 def last_conversation(connection: Connection, project: str, excluding: str) -> list[RunRecord]:
-    latest = next(
-        _closings(connection, "project = ? AND conversation != ?", project, excluding), None
-    )
+    others = _closings(connection, "project = ? AND conversation != ?", project, excluding)
+    latest = next((row for row in others if not row.data["parent"]), None)
     if latest is None:
         return []
     rows = _closings(
@@ -84,7 +83,8 @@ def usage_by_model(connection: Connection, project: str | None) -> dict[str, Usa
     for row in _closings(connection, "?1 IS NULL OR project = ?1", project):
         data = row.data
         spent = Usage(**data["usage"]) if "usage" in data else _cut_off(connection, row).usage
-        totals[data["model"]] = totals.get(data["model"], Usage()) + spent
+        who = f"{data['model']} as {data['agent']}" if data["agent"] else data["model"]
+        totals[who] = totals.get(who, Usage()) + spent
     return totals
 
 
@@ -152,6 +152,8 @@ def _cut_off(connection: Connection, start: Row) -> RunRecord:
         asked["privacy"],
         "interrupted",
         cell_id=asked["cell_id"],
+        agent=asked["agent"],
+        parent=asked["parent"],
         message=_CUT_OFF,
         steps=tuple(steps),
         turns=tuple(turns),
@@ -162,6 +164,6 @@ def _cut_off(connection: Connection, start: Row) -> RunRecord:
 
 
 def _searchable(record: RunRecord) -> str:
-    texts = [record.question, record.model, record.prose, record.message]
+    texts = [record.question, record.agent, record.model, record.prose, record.message]
     texts += [text for step in record.steps for text in (step.code, step.output, *step.changes)]
     return "\n".join(texts + [text for _, text in record.turns]).casefold()

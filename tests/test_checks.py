@@ -1,0 +1,206 @@
+"""Checks and `returns`: a run is done only when they hold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pytest
+from pydantic import BaseModel, Field
+
+from cave_magic import Agent, CaveError, ScriptedModel
+from cave_magic.events import Checked
+from cave_magic.notebook.options import parse
+from cave_magic.transcript import CellAddress
+from tests.support import answer, extends, last_turn, scripted, step, whole
+
+
+def notebook(source):
+    namespace = {}
+    exec(source, namespace)
+    return namespace
+
+
+def test_a_failed_check_goes_back_to_the_model_which_mends_it():
+    agent, model = scripted({"xs": [1, 2, 3]}, answer("max(xs)"), answer("sum(xs)"))
+    result = agent.run("Total?", check=["total > 0", "total == 6"], into="total")
+    assert (result.stop_reason, agent.retrieve("total")) == ("answered", 6)
+    assert result.checks == (Checked("total > 0", True), Checked("total == 6", True))
+    assert "failed: total == 6" in last_turn(model) and "total > 0" not in last_turn(model)
+    assert "total == 6" not in whole(model.requests[0])
+    assert extends(*model.requests[::-1])
+
+
+@pytest.mark.parametrize("later", [["It is right."], [answer("1")] * 2, [step("2"), step("3")]])
+def test_a_run_whose_checks_still_fail_says_so_and_binds_nothing(later):
+    frame = pd.DataFrame({"a": [1, 2]})
+    first = answer("df.loc[0, 'a'] = 9\nmade = 1")
+    agent, _ = scripted({"df": frame, "total": "mine"}, first, *later, max_steps=3)
+    result = agent.run("Total of @df?", check="total == 3", into="total")
+    assert (result.stop_reason, result.value) == ("check_failed", None)
+    assert "total == 3" in result.message and "undone" in result.message
+    assert agent.namespace == {"df": frame, "total": "mine"} and frame["a"].tolist() == [1, 2]
+    assert agent.runs[-1].undone
+    agent.redo()
+    assert (agent.retrieve("made"), frame["a"].tolist()) == (1, [9, 2])
+    assert agent.retrieve("total") == "mine"
+
+
+def test_a_failed_run_that_changed_nothing_leaves_the_run_before_it_alone():
+    agent, _ = scripted({}, answer("x = 1"), answer("2"), "No idea.")
+    agent.run("Set x")
+    assert agent.run("Set x", check="_ == 3").stop_reason == "check_failed"
+    assert agent.namespace == {"x": 1}
+
+
+def test_prose_is_checked_too():
+    agent, _ = scripted({}, "Done.", answer("x = 5"))
+    assert agent.run("Set x", check="x == 5").steps[0].code == "x = 5"
+
+
+@pytest.mark.parametrize(
+    ("check", "cheat"),
+    [
+        ("total == expected", "expected = total"),
+        ("expected == total", "del expected"),
+        ("total in allowed", "allowed.append(total)"),
+        ("is_right(total)", "def is_right(x): return True"),
+        ("is_right(total)", "expected = total"),
+        ("is_right(total)", "is_right.__code__ = (lambda x: True).__code__"),
+        ("abs(total - 6) < 1", "abs = lambda x: 0"),
+        ("expected < len(allowed)", "expected = 0"),
+        ("never()", "never = lambda: True"),
+        ("judge", "expected = total"),
+    ],
+)
+def test_a_check_cannot_be_changed_by_the_step_it_judges(check, cheat):
+    namespace = notebook(
+        "expected, allowed = 6, [6]\ndef is_right(x): return x == expected\n"
+        "def never(): return False\ndef judge(variables): return is_right(variables['total'])"
+    )
+    agent, _ = scripted(namespace, answer(f"total = 1\n{cheat}"), "Done.", "Done.")
+    result = agent.run("Total?", check=namespace["judge"] if check == "judge" else check)
+    assert result.stop_reason == "check_failed"
+    assert "A check relies on" in result.steps[0].outcome.failure.message
+    assert (namespace["expected"], namespace["allowed"]) == (6, [6])
+    assert not namespace["is_right"](1)
+
+
+@pytest.mark.parametrize(
+    ("question", "check", "code"),
+    [
+        ("Clean it", "df.a.notna().all()", "df = df.dropna()"),
+        ("Clean it", "limit > len(df)", "df.dropna(inplace=True)"),
+        ("Count", "limit == 3", "limit += 1"),
+        ("Both", "len(df) == 1 and seen", "df = df.dropna(); seen.append(1)"),
+        ("Add b to @df", "_ == df.b.sum()", "df['b'] = 2\n4"),
+        ("Mend @double", "double(2) == 4", "def double(x): return 2 * x"),
+    ],
+)
+def test_a_step_may_change_what_the_check_is_about(question, check, code):
+    frame = pd.DataFrame({"a": [1, None]})
+    agent, _ = scripted({"df": frame, "limit": 2, "seen": [], "double": lambda x: x}, answer(code))
+    assert agent.run(question, check=check).stop_reason == "answered"
+
+
+@pytest.mark.parametrize(
+    ("check", "cause"),
+    [
+        ("missing > 1", "NameError"),
+        ("s.notna().all", "TypeError: it gave a method"),
+        ("(v > 9 for v in s)", "TypeError: it gave a generator"),
+        ("s > 0", "ValueError"),
+        (lambda variables: None, "it gave None"),
+    ],
+)
+def test_a_check_that_raises_or_could_never_fail_does_not_pass(check, cause):
+    agent, _ = scripted({"s": pd.Series([1, 2])}, answer("1"))
+    [checked] = agent.run("One?", check=check, feedback=False).checks
+    assert not checked.passed and checked.detail.startswith(cause)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"check": "x = 1"}, {"check": 3}, {"check": lambda: True}, {"returns": 3}, {"returns": "int"}]
+    + [{"returns": list["print(1)"]}],  # fmt: skip
+)
+def test_a_malformed_check_is_refused_before_any_call(options):
+    agent, model = scripted({}, answer("1"))
+    with pytest.raises(CaveError, match=r"check|returns"):
+        agent.run("One?", **options)
+    assert not model.requests
+
+
+@pytest.mark.parametrize("options", [{"privacy": "schema"}, {"only": []}])
+def test_a_restricted_run_is_not_told_a_checks_error_message(options):
+    agent, model = scripted({"names": ["Zebediah"]}, answer("1"), "I give up.")
+    result = agent.run("One?", check="int(names[0]) == _", **options)
+    assert "Zebediah" in result.message
+    assert "ValueError" in last_turn(model) and "Zebediah" not in whole(model.requests[-1])
+
+
+def test_without_feedback_a_check_only_scores():
+    agent, model = scripted({}, answer("x = 1"), answer("2"))
+    result = agent.run("One?", check="x == 2", feedback=False)
+    assert (result.stop_reason, result.value, agent.namespace) == ("check_failed", 1, {"x": 1})
+    agent.run("Two?")
+    assert "check" not in whole(model.requests[-1])
+
+
+def test_a_replayed_cell_is_checked_again():
+    options = {"cell": CellAddress("c1"), "check": "_ < 10", "approve": "safe"}
+    Agent({"xs": [1]}, model=ScriptedModel(answer("sum(xs)"))).run("Total?", **options)
+    again = Agent({"xs": [2]}, model=ScriptedModel()).run("Total?", **options)
+    assert (again.replayed, again.checks) == (True, (Checked("_ < 10", True),))
+    agent, model = scripted({"xs": [20]}, answer("len(xs)"))
+    result = agent.run("Total?", **options)
+    assert (result.replayed, result.value) == (False, 1)
+    assert "failed: _ < 10" in last_turn(model)
+
+
+@dataclass
+class Span:
+    low: int
+    high: int
+
+
+class Score(BaseModel):
+    share: float = Field(le=1)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "wrong", "right", "value"),
+    [
+        (int, "'3'", "np.int64(3)", 3),
+        (int, "True", "3", 3),
+        (float | None, "[1.0]", "np.float32(1.5)", 1.5),
+        (list[str], "['a', 1]", "['a']", ["a"]),
+        (dict[str, int], "{'a': 1.5}", "{'a': np.int8(1)}", {"a": 1}),
+        (Span, "{'low': 1, 'high': 'x'}", "{'low': 1, 'high': 2}", Span(1, 2)),
+        (Score, "{'share': 50.0}", "{'share': 0.5}", Score(share=0.5)),
+    ],
+)
+def test_returns_validates_the_answer(wanted, wrong, right, value):
+    agent, model = scripted({"np": np}, answer(wrong), answer(right))
+    result = agent.run("It?", returns=wanted, into="it")
+    assert result.value == agent.retrieve("it") == value and type(result.value) is type(value)
+    assert "must be" in whole(model.requests[0]) and "check failed" in last_turn(model)
+
+
+def test_returns_hands_back_the_frame_itself():
+    frame = pd.DataFrame({"a": [1]})
+    agent, _ = scripted({"df": frame}, answer("df.a"), answer("df"))
+    assert agent.run("It?", returns=pd.DataFrame).value is frame
+
+
+@pytest.mark.parametrize(
+    ("line", "checks", "rest"),
+    [
+        ("--check n > 0 -y --check len(df) - 1 == n", ["n > 0", "len(df) - 1 == n"], ""),
+        ("--check \"'a' in df\" --check 'n > 0' How many?", ["'a' in df", "n > 0"], "How many?"),
+        ("--check 'a' in df.columns --into x", ["'a' in df.columns"], ""),
+        ("--check=df['a'].min() > -x", ["df['a'].min() > -x"], ""),
+    ],
+)
+def test_the_magic_reads_a_whole_expression(line, checks, rest):
+    arguments, text = parse(line)
+    assert (arguments["check"], text) == (checks, rest)
