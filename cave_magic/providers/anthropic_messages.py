@@ -1,17 +1,16 @@
 """Anthropic's Messages API."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
-from urllib.parse import quote
 
 from cave_magic.errors import ProviderError
 from cave_magic.events import ReasoningDelta, TextDelta
 from cave_magic.messages import Message, Request
 from cave_magic.protocols import Traits
-from cave_magic.providers import prices
 from cave_magic.providers.address import anthropic_is_configured
 from cave_magic.providers.prices import Tokens
-from cave_magic.providers.remote import Ending, Json, Piece, Reason, RemoteModel, sendable
+from cave_magic.providers.remote import Ending, Piece, Reason, RemoteModel, sendable
+from cave_magic.providers.servers import Json, Server
 
 # The API requires a cap, which thinking counts against. The lower one suits any model.
 REPLY_CAP = 32_000
@@ -30,8 +29,9 @@ class AnthropicModel(RemoteModel):
     maker = "anthropic"
     key_remedy = "Set ANTHROPIC_API_KEY to a valid key, or use -m local."
     address_remedy = "Check the network and ANTHROPIC_BASE_URL, or use -m local."
+    models_path = "/v1/models"
 
-    _info: Json
+    _info: Mapping[str, Any] = {}
 
     def _build_client(self) -> Any:
         if not anthropic_is_configured():
@@ -42,23 +42,21 @@ class AnthropicModel(RemoteModel):
         return anthropic.Anthropic(base_url=self.url, max_retries=0, http_client=http_client)
 
     @property
-    def _info_path(self) -> str | None:
+    def _has_listing(self) -> bool:
         """Bedrock, Vertex and Foundry have no models endpoint."""
-        listed = getattr(type(self._client), "models", None) and self._client.models
-        return f"/v1/models/{quote(self.model_id, safe='')}" if listed else None
+        return bool(getattr(type(self._client), "models", None) and self._client.models)
 
-    def _detect(self) -> Traits:
-        self._info = self._probe(path) if (path := self._info_path) else {}
-        window = self._info.get("max_input_tokens") or prices.context_window(
-            self.model_id, self.url, self.maker
-        )
-        return Traits(window, sees_images=self._supports("image_input") is not False)
+    def _detect(self) -> Server:
+        if self._has_listing and not self._info:
+            self._info = self._probe(self._model_path)
+        if window := self._info.get("max_input_tokens"):
+            return Server(Traits(window, sees_images=self._supports("image_input") is not False))
+        return self._hosted(has_listing=self._has_listing)
 
     def _check(self) -> str:
-        if not (path := self._info_path):
+        if not self._has_listing:
             return "This client cannot be checked without asking a question."
-        self._ask(path)
-        return "The key is accepted, and the model exists."
+        return self._check_page()
 
     def _supports(self, *path: str) -> bool | None:
         """None where the server does not say."""
@@ -67,7 +65,7 @@ class AnthropicModel(RemoteModel):
             capability = capability.get(key) or {}
         return capability.get("supported")
 
-    def _body(self, request: Request, traits: Traits) -> Json:
+    def _body(self, request: Request, server: Server) -> Json:
         most = self._info.get("max_tokens")
         cap = self._reply_cap(request, REPLY_CAP if most else REPLY_CAP_IF_UNKNOWN)
         body: Json = {

@@ -5,25 +5,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from cave_magic.errors import ProviderError, did_you_mean
 from cave_magic.events import ReasoningDelta, TextDelta
-from cave_magic.messages import Message, Request, estimate_tokens
+from cave_magic.messages import Message, Request
 from cave_magic.protocols import Traits
 from cave_magic.providers import prices, servers
 from cave_magic.providers.address import THIS_MACHINE, host_of, is_loopback
-from cave_magic.providers.faults import ErrorEvent, overflow
+from cave_magic.providers.faults import ErrorEvent
 from cave_magic.providers.prices import Tokens
 from cave_magic.providers.remote import (
     Ending,
-    Json,
     Piece,
     Reason,
     RemoteModel,
     data_url,
     post_to_openai,
     sendable,
-    whole_text,
 )
+from cave_magic.providers.servers import Json, Server
 
 # A small model that has written this much is repeating itself.
 SMALL_REPLY_CAP = 1024
@@ -49,17 +47,11 @@ class CompatibleModel(RemoteModel):
     address_remedy = "Check that the server is running, and that CAVE_BASE_URL is its address."
     model_remedy = "Check the name, and CAVE_BASE_URL, which for most servers ends in /v1."
 
-    _server: servers.Server
-
     @property
     def destination(self) -> str:
         if self.model_id.endswith((":cloud", "-cloud")) and is_loopback(self.url):
             return "ollama.com"  # Ollama passes these on to its hosted service.
         return THIS_MACHINE if is_loopback(self.url) else host_of(self.url)
-
-    @property
-    def _root(self) -> str:
-        return self.url.removesuffix("/v1")
 
     def _key(self) -> str:
         return os.environ.get("CAVE_API_KEY", "").strip() or "none"
@@ -77,37 +69,22 @@ class CompatibleModel(RemoteModel):
             http_client=self._sockets.http_client(openai, self.url, _drop_other_headers),
         )
 
-    def _identify(self, listed: list[Json]) -> servers.Server:
-        return servers.identify(self._probe, self._root, self.model_id, listed)
-
-    def _detect(self) -> Traits:
-        listed = servers.entries(self._probe("/models"))
-        self._known_ids = tuple(str(entry.get("id")) for entry in listed)
-        self._server = self._identify(listed)
-        traits = self._server.traits
-        if traits.context_window or self.destination == THIS_MACHINE:
-            return traits
-        return replace(traits, context_window=prices.context_window(self.model_id, self.url, None))
+    def _detect(self) -> Server:
+        found = servers.identify(self._probe, self._root, self.model_id, self._listed())
+        if found.traits.context_window or self.destination == THIS_MACHINE:
+            return found
+        window = prices.context_window(self.model_id, self.url, None)
+        return replace(found, traits=replace(found.traits, context_window=window))
 
     def _check(self) -> str:
-        listed = servers.entries(self._ask("/models"))
-        ids = [str(entry.get("id")) for entry in listed]
-        if servers.find(listed, self.model_id):
-            return "The server answers, and has the model."
-        raise ProviderError(
-            f"{host_of(self.url)} does not list {self.model_id}.{did_you_mean(self.model_id, ids)}"
-            f"\n{self.model_remedy}"
-        )
+        return self._check_listing()
 
     def _is_steadied(self, traits: Traits) -> bool:
         """Whether to ask for a short, repeatable reply with no thinking."""
         return traits.small
 
-    def _body(self, request: Request, traits: Traits) -> Json:
-        if self._server.truncates and (window := traits.context_window):
-            text = whole_text(request)
-            if len(text) * 3 > window and estimate_tokens(text) > window:
-                raise overflow(self.model_id, window)
+    def _body(self, request: Request, server: Server) -> Json:
+        traits = server.traits
         body: Json = {
             "model": self.model_id,
             "stream": True,
@@ -119,14 +96,14 @@ class CompatibleModel(RemoteModel):
         if self.options.effort:
             body["reasoning_effort"] = self.options.effort
         elif steadied:
-            body |= self._server.no_thinking
+            body |= server.no_thinking
         brief = steadied and not self.options.effort
         if cap := self._reply_cap(request, SMALL_REPLY_CAP if brief else None):
             body["max_tokens"] = cap
         if request.grammar and traits.takes_grammar:
             body["grammar"] = sendable(request.grammar)
         lead = [{"role": "system", "content": sendable(request.system)}] if request.system else []
-        body["messages"] = lead + [_message(message, traits) for message in request.messages]
+        body["messages"] = lead + [_message(message) for message in request.messages]
         return body
 
     def _send(self, body: Json) -> tuple[Any, Iterator[Json]]:
@@ -160,9 +137,9 @@ class OllamaModel(CompatibleModel):
     address_remedy = "Start it with `ollama serve`, or set OLLAMA_HOST to its address."
     model_remedy = "`ollama list` shows the models that it has, and `ollama pull` fetches one."
 
-    def _identify(self, listed: list[Json]) -> servers.Server:
-        unknown = servers.Server(Traits(servers.ASSUMED_WINDOW), truncates=True)
-        return servers.ollama(self._probe, self._root, self.model_id) or unknown
+    def _detect(self) -> Server:
+        self._listed()
+        return servers.ollama(self._probe, self._root, self.model_id) or Server(truncates=True)
 
 
 def _drop_other_headers(request: Any) -> None:
@@ -171,9 +148,9 @@ def _drop_other_headers(request: Any) -> None:
         del request.headers[name]
 
 
-def _message(message: Message, traits: Traits) -> Json:
+def _message(message: Message) -> Json:
     text = sendable(message.text)
-    if not (message.images and traits.sees_images):
+    if not message.images:
         return {"role": message.role, "content": text}
     images = [{"type": "image_url", "image_url": {"url": data_url(i)}} for i in message.images]
     return {"role": message.role, "content": [{"type": "text", "text": text}, *images]}

@@ -1,20 +1,17 @@
 """OpenAI's Responses API."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import quote
 
 from cave_magic.errors import ProviderError
 from cave_magic.events import ReasoningDelta, TextDelta
 from cave_magic.messages import Message, Request
-from cave_magic.protocols import Traits
-from cave_magic.providers import prices
 from cave_magic.providers.address import openai_is_configured
 from cave_magic.providers.faults import ErrorEvent
 from cave_magic.providers.prices import Tokens
 from cave_magic.providers.remote import (
     Ending,
-    Json,
     Piece,
     Reason,
     RemoteModel,
@@ -22,6 +19,7 @@ from cave_magic.providers.remote import (
     post_to_openai,
     sendable,
 )
+from cave_magic.providers.servers import Json, Server
 
 SMALLEST_REPLY_CAP = 16
 LONGEST_CACHE_KEY = 64
@@ -42,16 +40,24 @@ class OpenAIModel(RemoteModel):
         http_client = self._sockets.http_client(openai, self.url)
         return openai.OpenAI(base_url=self.url, max_retries=0, http_client=http_client)
 
-    def _detect(self) -> Traits:
-        return Traits(prices.context_window(self.model_id, self.url, self.maker), sees_images=True)
+    @property
+    def _is_azure(self) -> bool:
+        return hasattr(self._client, "_azure_deployment")
+
+    def _detect(self) -> Server:
+        return self._hosted(has_listing=not self._is_azure)
 
     def _check(self) -> str:
-        if hasattr(self._client, "_azure_deployment"):
+        if self._is_azure:
             return "An Azure deployment cannot be checked without asking a question."
-        self._ask(f"/models/{quote(self.model_id, safe='')}")
-        return "The key is accepted, and the model exists."
+        return self._check_page()
 
-    def _body(self, request: Request, traits: Traits) -> Json:
+    def _was_cut(self, tokens: Tokens, body: Json, window: int | None) -> bool:
+        # llama.cpp and Ollama report every reply as completed.
+        capped = tokens.output >= body.get("max_output_tokens", math.inf)
+        return capped or tokens.input + tokens.output == window
+
+    def _body(self, request: Request, server: Server) -> Json:
         body: Json = {"model": self.model_id, "stream": True, "store": False}
         if request.conversation_id:
             body["prompt_cache_key"] = request.conversation_id[:LONGEST_CACHE_KEY]
@@ -97,7 +103,8 @@ class OpenAIModel(RemoteModel):
 def _message(message: Message) -> Json:
     text = sendable(message.text)
     if not message.images:
-        return {"role": message.role, "content": text}
+        # llama.cpp turns down an assistant's turn that has no type.
+        return {"type": "message", "role": message.role, "content": text}
     images = [
         {"type": "input_image", "image_url": data_url(image), "detail": "auto"}
         for image in message.images

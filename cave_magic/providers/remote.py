@@ -6,24 +6,27 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, TypeVar
+from urllib.parse import quote
 
-from cave_magic.errors import ProviderError, UsageError
+from cave_magic.errors import ContextOverflow, ProviderError, UsageError, did_you_mean
 from cave_magic.events import ModelEvent, Notice, Progress, ReasoningDelta, StreamEnded, TextDelta
 from cave_magic.messages import Image, Request, Usage, estimate_tokens
 from cave_magic.protocols import Traits
-from cave_magic.providers import prices
+from cave_magic.providers import prices, servers
 from cave_magic.providers.address import THIS_MACHINE, host_of
 from cave_magic.providers.background import in_background, wait_for
 from cave_magic.providers.connection import Call, Sockets
-from cave_magic.providers.faults import Peer, TransientFault, explain
+from cave_magic.providers.faults import Peer, TransientFault, explain, overflow
 from cave_magic.providers.prices import Tokens
 from cave_magic.providers.retry import with_retries
+from cave_magic.providers.servers import Json, Server
 
 T = TypeVar("T")
-Json = dict[str, Any]
 Reason = Literal["complete", "length", "refusal"]
 
 PROBE_SECONDS = 10
+# Identifiers and gene sequences take up to this many times the tokens that are estimated.
+WORST_UNDERESTIMATE = 3
 _FITS_A_HEADER = re.compile(r"[ -~]*[!-~]")
 
 
@@ -54,6 +57,7 @@ class RemoteModel(ABC):
     key_remedy: ClassVar[str]
     address_remedy: ClassVar[str]
     model_remedy: ClassVar[str] = "Check the name, and that the account may use that model."
+    models_path: ClassVar[str] = "/models"
 
     def __init__(self, model_id: str, url: str, options: Options, client: Any = None) -> None:
         self.model_id = model_id
@@ -63,7 +67,7 @@ class RemoteModel(ABC):
         """Found in the environment, and not yet confirmed."""
         self._client = client
         self._sockets = Sockets()
-        self._traits: Traits | None = None
+        self._server: Server | None = None
         self._known_ids: tuple[str, ...] = ()
 
     @property
@@ -77,11 +81,20 @@ class RemoteModel(ABC):
 
     def prepare(self) -> Generator[Notice | Progress, None, Traits]:
         yield from ()
-        return self._ready()
+        if (known := self._server) and known.is_ollama:
+            # The usual answer to an overflow is to restart Ollama with a larger window.
+            running = self._blocking(lambda: self._probe(f"{self._root}/api/ps"))
+            if servers.ollama_window(running, self.model_id) != known.traits.context_window:
+                self._server = None
+        return self._ready().traits
 
     def stream(self, request: Request) -> Generator[ModelEvent, None, None]:
-        body = self._body(request, self._ready())
-        yield from with_retries(lambda: self._attempt(request, body))
+        server = self._ready()
+        if not server.traits.sees_images:
+            turns = tuple(replace(m, images=()) if m.images else m for m in request.messages)
+            request = replace(request, messages=turns)
+        body = self._body(request, server)
+        yield from with_retries(lambda: self._attempt(server, request, body))
 
     def check(self) -> str:
         """What is known without spending a token. Raises `ProviderError` if it is unusable."""
@@ -91,13 +104,13 @@ class RemoteModel(ABC):
     def _build_client(self) -> Any: ...
 
     @abstractmethod
-    def _detect(self) -> Traits: ...
+    def _detect(self) -> Server: ...
 
     @abstractmethod
     def _check(self) -> str: ...
 
     @abstractmethod
-    def _body(self, request: Request, traits: Traits) -> Json: ...
+    def _body(self, request: Request, server: Server) -> Json: ...
 
     @abstractmethod
     def _send(self, body: Json) -> tuple[Any, Iterator[Json]]:
@@ -107,16 +120,88 @@ class RemoteModel(ABC):
     def _read(self, events: Iterator[Json]) -> Iterator[Piece]:
         """Deltas, and an `Ending` only if the server said that the reply was over."""
 
-    def _ready(self) -> Traits:
-        if self._traits is None:
-            found = self._blocking(self._detect)
-            small = self.options.small_model
-            self._traits = replace(
-                found,
-                context_window=self.options.context_window or found.context_window,
-                small=found.small if small is None else small,
-            )
-        return self._traits
+    def _was_cut(self, tokens: Tokens, body: Json, window: int | None) -> bool:
+        """Whether a reply that the server calls complete ran out of room."""
+        return False
+
+    @property
+    def _root(self) -> str:
+        return self.url.removesuffix("/v1")
+
+    def _ready(self) -> Server:
+        """The server as it describes itself, and as the settings correct that."""
+        found = self._server = self._server or self._blocking(self._detect)
+        small = self.options.small_model
+        traits = replace(
+            found.traits,
+            context_window=found.window(self.options.context_window),
+            small=found.traits.small if small is None else small,
+        )
+        return replace(found, traits=traits)
+
+    def _listed(self) -> list[Json]:
+        listed = servers.entries(self._probe(self.models_path))
+        self._known_ids = tuple(str(entry.get("id")) for entry in listed)
+        return listed
+
+    def _hosted(self, *, has_listing: bool) -> Server:
+        """llama.cpp, Ollama and LM Studio speak the hosted formats too, with their own limits."""
+        found = Server()
+        elsewhere = has_listing and host_of(self.url) != f"api.{self.maker}.com"
+        if elsewhere and servers.find(listed := self._listed(), self.model_id):
+            found = servers.identify(self._probe, self._root, self.model_id, listed)
+        if found.truncates or found.traits.takes_grammar:
+            return replace(found, traits=replace(found.traits, takes_grammar=False))
+        window = found.traits.context_window or prices.context_window(
+            self.model_id, self.url, self.maker
+        )
+        return Server(Traits(window, sees_images=True))
+
+    def _check_page(self) -> str:
+        try:
+            self._ask(self._model_path)
+        except Exception as error:
+            if getattr(error, "status_code", None) == 404:
+                return self._check_listing()  # llama.cpp has no page for one model.
+            raise
+        return "The key is accepted, and the model exists."
+
+    @property
+    def _model_path(self) -> str:
+        return f"{self.models_path}/{quote(self.model_id, safe='')}"
+
+    def _check_listing(self) -> str:
+        listed = servers.entries(self._ask(self.models_path))
+        if servers.find(listed, self.model_id):
+            return "The server answers, and has the model."
+        nearest = did_you_mean(self.model_id, [str(entry.get("id")) for entry in listed])
+        raise ProviderError(
+            f"{host_of(self.url)} does not list {self.model_id}.{nearest}\n{self.model_remedy}"
+        )
+
+    def _require_room(self, server: Server, request: Request) -> None:
+        """Keeps from a server what it would cut short in silence."""
+        if not (server.truncates and (window := server.traits.context_window)):
+            return
+        if (estimate := estimate_tokens(whole_text(request))) > window:
+            raise overflow(self.model_id, window)
+        if server.is_ollama and estimate * WORST_UNDERESTIMATE > window:
+            # Only its own API can be told not to truncate. The prompt then waits in its cache.
+            turns = [("system", request.system), *((m.role, m.text) for m in request.messages)]
+            trial = {
+                "model": self.model_id,
+                "messages": [{"role": role, "content": sendable(text)} for role, text in turns],
+                "stream": False,
+                "truncate": False,
+                "options": {"num_predict": 1},
+            }
+            try:
+                self._ask(f"{self._root}/api/chat", trial, servers.SECONDS_TO_LOAD)
+            except Exception as error:
+                if isinstance(explain(error, self._peer()), ContextOverflow):
+                    raise overflow(self.model_id, window) from None
+                if not hasattr(error, "status_code"):
+                    raise
 
     def _blocking(self, work: Callable[[], T]) -> T:
         if self.needs_consent:
@@ -135,19 +220,22 @@ class RemoteModel(ABC):
 
         return wait_for(connected)
 
-    def _attempt(self, request: Request, body: Json) -> Generator[ModelEvent, None, None]:
+    def _attempt(
+        self, server: Server, request: Request, body: Json
+    ) -> Generator[ModelEvent, None, None]:
         call = Call(self._sockets)
         try:
-            yield from in_background(lambda: self._exchange(call, request, body))
+            yield from in_background(lambda: self._exchange(call, server, request, body))
         finally:
             call.hang_up()
 
     def _exchange(
-        self, call: Call, request: Request, body: Json
+        self, call: Call, server: Server, request: Request, body: Json
     ) -> Generator[ModelEvent, None, None]:
         written = []
         try:
             with call.in_flight():
+                self._require_room(server, request)
                 response, events = self._send(body)
                 call.answered(response)
                 for piece in self._read(events):
@@ -159,8 +247,12 @@ class RemoteModel(ABC):
                 else:
                     raise TransientFault(f"The reply of {host_of(self.url)} ended early")
         except Exception as error:
+            self._server = None  # It may have been loading, or be restarted with another model.
             raise explain(error, self._peer()) from None
-        yield StreamEnded(piece.reason, self._usage(piece.tokens, request, "".join(written)))
+        reason = piece.reason
+        if reason == "complete" and self._was_cut(piece.tokens, body, server.traits.context_window):
+            reason = "length"
+        yield StreamEnded(reason, self._usage(piece.tokens, request, "".join(written)))
 
     def _usage(self, tokens: Tokens, request: Request, reply: str) -> Usage:
         """The run's budget needs a figure for a missing count, but no price is put on a guess."""

@@ -1,12 +1,13 @@
-"""What a compatible server says of its model. Each kind of server says it in another place."""
+"""What a server says of its model. Each kind of server says it in another place."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from cave_magic.protocols import Traits
-from cave_magic.providers.remote import Json
 
+Json = dict[str, Any]
 Probe = Callable[..., Json]
 
 SMALL_PARAMETERS = 5e9
@@ -22,6 +23,15 @@ class Server:
     """It drops the start of a prompt that is too long, and says nothing."""
     no_thinking: Json = field(default_factory=dict)
     """What a request adds to turn thinking off."""
+    is_ollama: bool = False
+    """And it runs the model itself."""
+
+    def window(self, chosen: int | None) -> int | None:
+        """A setting overrides the server's word, unless it would have prompts cut short."""
+        stated = self.traits.context_window
+        if self.truncates:
+            return min(filter(None, (chosen, stated)), default=ASSUMED_WINDOW)
+        return chosen or stated
 
 
 def entries(listing: Json, key: str = "data") -> list[Json]:
@@ -51,21 +61,22 @@ def ollama(probe: Probe, root: str, model_id: str) -> Server | None:
     facts = shown.get("model_info") or {}
     if shown.get("remote_host"):
         window = next((n for key, n in facts.items() if key.endswith(".context_length")), None)
-    elif not (window := _ollama_window(running, model_id)):
+    elif not (window := ollama_window(running, model_id)):
         # Only a loaded model has a window. A request with no prompt loads it.
         probe(f"{root}/api/generate", {"model": model_id, "stream": False}, SECONDS_TO_LOAD)
-        window = _ollama_window(probe(f"{root}/api/ps"), model_id)
+        window = ollama_window(probe(f"{root}/api/ps"), model_id)
     size = (shown.get("details") or {}).get("parameter_size")
     capabilities = shown.get("capabilities") or []
     small = _is_small(facts.get("general.parameter_count") or _count(size))
     return Server(
-        Traits(window or ASSUMED_WINDOW, "vision" in capabilities, small),
+        Traits(window, "vision" in capabilities, small),
         truncates=True,
         no_thinking={"reasoning_effort": "none"} if "thinking" in capabilities else {},
+        is_ollama=not shown.get("remote_host"),
     )
 
 
-def _ollama_window(running: Json, model_id: str) -> int | None:
+def ollama_window(running: Json, model_id: str) -> int | None:
     for model in entries(running, "models"):
         if _is_named(model.get("name") or model.get("model"), model_id):
             return model.get("context_length")
@@ -96,8 +107,8 @@ def _llama_cpp(probe: Probe, root: str, entry: Json) -> Server:
 def _lm_studio(probe: Probe, root: str, model_id: str) -> Server | None:
     for entry in entries(probe(f"{root}/api/v0/models")):
         if entry.get("id") == model_id:
-            unloaded = min(entry.get("max_context_length") or ASSUMED_WINDOW, ASSUMED_WINDOW)
-            window = entry.get("loaded_context_length") or unloaded
+            most = entry.get("max_context_length") or ASSUMED_WINDOW
+            window = entry.get("loaded_context_length") or (most if most < ASSUMED_WINDOW else None)
             return Server(Traits(window, entry.get("type") == "vlm"), truncates=True)
     return None
 

@@ -11,18 +11,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 
-import anthropic
 import gguf
-import httpx2
 import numpy as np
-import openai
 import psutil
 import pytest
 from gguf.utility import SafetensorsLocal
 
 from cave_magic.errors import ContextOverflow, ProviderError
 from cave_magic.events import Notice, Progress
-from cave_magic.messages import Message, Request
+from cave_magic.messages import Image, Message, Request
 from cave_magic.protocols import Traits
 from cave_magic.providers import retry
 from cave_magic.providers.diagnose import diagnose
@@ -31,7 +28,19 @@ from cave_magic.providers.local.convert import convert
 from cave_magic.providers.local.engine import engine_for
 from cave_magic.providers.local.install import choose_gguf
 from cave_magic.settings import home
-from tests.providers.asking import QUESTION, ask, model, prepare, retries, stop, text, wait_until
+from tests.providers.asking import (
+    ANTHROPIC,
+    COMPATIBLE,
+    OPENAI,
+    QUESTION,
+    ask,
+    model,
+    prepare,
+    retries,
+    stop,
+    text,
+    wait_until,
+)
 from tests.providers.hub import Hub, tiny_model
 
 FORCED = replace(QUESTION, grammar='root ::= "forty-two"')
@@ -212,16 +221,42 @@ def test_one_private_engine_is_shared_and_ends_with_its_last_user(tiny):
     wait_until(lambda: has_ended(engine))
 
 
-@pytest.mark.parametrize("sdk", [anthropic.Anthropic, openai.OpenAI])
-def test_the_hosted_formats_against_a_server_that_we_did_not_write(tiny, sdk):
+@pytest.mark.parametrize("spec", [ANTHROPIC, OPENAI, COMPATIBLE])
+def test_each_format_against_a_server_that_we_did_not_write(tiny, spec, monkeypatch):
     engine = engine_for(tiny)
-    url = engine.url.removesuffix("/v1") if sdk is anthropic.Anthropic else engine.url
-    client = sdk(base_url=url, api_key=engine.key, http_client=httpx2.Client(trust_env=False))
-    events = ask(client, max_reply_tokens=16)
-    assert not retries(events)
-    assert events[-1].usage.input_tokens > len(QUESTION.system)
-    assert (text(events), events[-1].usage.output_tokens) == ("x" * 16, 16)
-    assert events[-1].usage.cost > 0, "only the server's own counts are priced"
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", engine.url.removesuffix("/v1"))
+    for prefix in ("OPENAI", "CAVE"):
+        monkeypatch.setenv(f"{prefix}_BASE_URL", engine.url)
+    for prefix in ("ANTHROPIC", "OPENAI", "CAVE"):
+        monkeypatch.setenv(f"{prefix}_API_KEY", engine.key)
+    chosen = model(spec, max_reply_tokens=16)
+    assert diagnose(chosen)[0]
+    assert prepare(chosen) == Traits(512, small=True, takes_grammar=spec == COMPATIBLE)
+
+    first = list(chosen.stream(QUESTION))
+    assert not retries(first)
+    assert (text(first), first[-1].reason, first[-1].usage.output_tokens) == (
+        "x" * 16,
+        "length",
+        16,
+    )
+    # The tiny model spends a token on each letter, which no estimate does.
+    assert first[-1].usage.input_tokens > len(QUESTION.system + QUESTION.messages[0].text)
+
+    figure = Message("user", "And this?", (Image("image/png", "QUJD"),))
+    turns = (*QUESTION.messages, Message("assistant", text(first)), figure)
+    second = list(chosen.stream(replace(QUESTION, messages=turns)))
+    assert second[-1].usage.cached_tokens >= first[-1].usage.input_tokens
+
+    assert ask(spec)[-1].reason == "length", "it ran to the end of the window"
+    with pytest.raises(ContextOverflow) as caught:
+        ask(spec, Request("", (Message("user", "x" * 9000),)))
+    assert caught.value.window == 512
+
+    variable = {ANTHROPIC: "ANTHROPIC", OPENAI: "OPENAI", COMPATIBLE: "CAVE"}[spec] + "_API_KEY"
+    monkeypatch.setenv(variable, "another-key")
+    with pytest.raises(ProviderError, match=variable):
+        ask(spec)
 
 
 def test_overflow_and_a_crash_leave_the_model_usable(tiny, monkeypatch):

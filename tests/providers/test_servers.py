@@ -7,7 +7,12 @@ import pytest
 from cave_magic.errors import ContextOverflow
 from cave_magic.messages import Message, Request
 from cave_magic.protocols import Traits
+from tests.loopback import Status
 from tests.providers.asking import ANTHROPIC, COMPATIBLE, OPENAI, QUESTION, ask, model, prepare
+
+every_way_to_ollama = pytest.mark.parametrize(
+    "spec", ["ollama:m", COMPATIBLE, "openai:m", "anthropic:m"]
+)
 
 
 def llama_server(parameters, **meta):
@@ -22,6 +27,7 @@ def ollama(server, size="3.2B", capabilities=()):
         return {}
 
     server.routes |= {
+        "/v1/models": {"data": [{"id": "m:latest", "owned_by": "library"}]},
         "/api/ps": {"models": [{"name": "other", "context_length": 99_999}]},
         "/api/show": {
             "details": {"parameter_size": size},
@@ -57,18 +63,58 @@ def test_traits(server, routes, traits):
     assert prepare(model(COMPATIBLE)) == traits
 
 
-@pytest.mark.parametrize("spec", ["ollama:m", COMPATIBLE])
+@every_way_to_ollama
 @pytest.mark.parametrize(("size", "small"), [("3.2B", True), ("494.03M", True), ("8.0B", False)])
 def test_ollama_reports_the_loaded_window_not_the_trained_one(server, spec, size, small):
     ollama(server, size, ["vision"])
     assert prepare(model(spec)) == Traits(2048, True, small)
 
 
-def test_a_prompt_that_ollama_would_truncate_is_not_sent(server):
+@every_way_to_ollama
+@pytest.mark.parametrize("setting", [None, 100_000])
+def test_a_prompt_that_ollama_would_truncate_is_not_sent(server, spec, setting):
     ollama(server)
     with pytest.raises(ContextOverflow) as caught:
-        ask("ollama:m", Request("", (Message("user", "word " * 3000),)))
+        ask(spec, Request("", (Message("user", "word " * 3000),)), context_window=setting)
     assert (caught.value.window, server.requests) == (2048, [])
+
+
+@every_way_to_ollama
+def test_ollama_itself_measures_a_prompt_that_the_estimate_may_be_wrong_about(server, spec):
+    ollama(server)
+    server.default = "a"
+    genes = Request("", (Message("user", "GATTACA" * 700),))
+    server.routes["/api/chat"] = Status(400, "the input length exceeds the context length")
+    with pytest.raises(ContextOverflow) as caught:
+        ask(spec, genes)
+    assert (caught.value.window, server.requests) == (2048, [])
+    assert server.probes[-1].json["truncate"] is False
+    assert ask(spec)[-1].reason == "complete", "a short prompt needs no trial"
+    for answer in ({}, Status(404)):
+        server.routes["/api/chat"] = answer
+        assert ask(spec, genes)[-1].reason == "complete"
+
+
+def test_a_window_that_the_server_does_not_state_can_be_set(server):
+    server.routes["/api/v0/models"] = {"data": [STUDIO]}
+    assert prepare(model(COMPATIBLE, context_window=9000)).context_window == 9000
+
+
+def test_ollama_restarted_with_a_larger_window(server):
+    ollama(server)
+    chosen = model("ollama:m")
+    assert prepare(chosen).context_window == 2048
+    server.routes["/api/ps"] = {"models": [{"name": "m:latest", "context_length": 16_384}]}
+    assert prepare(chosen).context_window == 16_384
+
+
+def test_a_server_that_was_still_loading_is_asked_again(server):
+    server.routes["/v1/models"] = loading = Status(503, "Loading model")
+    server.script += [loading, "a"]
+    chosen = model(COMPATIBLE)
+    list(chosen.stream(QUESTION))
+    server.routes |= llama_server(1e9, n_ctx=4096)
+    assert prepare(chosen) == Traits(4096, small=True, takes_grammar=True)
 
 
 def test_a_small_model_is_steadied_and_gets_the_grammar(server):

@@ -159,7 +159,7 @@ def test_openai_request(server):
         "prompt_cache_key": "c1",
         "input": [
             {"role": "developer", "content": "Be brief."},
-            {"role": "user", "content": "Total?"},
+            {"type": "message", "role": "user", "content": "Total?"},
         ],
     }
     assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
