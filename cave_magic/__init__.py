@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from cave_magic.notebook.extension import current as current
     from cave_magic.providers.scripted import ScriptedModel as ScriptedModel
     from cave_magic.roles import Role as Role
+    from cave_magic.rollouts.batch import ask_each as ask_each
+    from cave_magic.rollouts.batch import roll_out as roll_out
+    from cave_magic.rollouts.outcome import Rollout as Rollout
+    from cave_magic.rollouts.task import Task as Task
+    from cave_magic.rollouts.task import Turn as Turn
     from cave_magic.runtime.describe import register_describer as register_describer
     from cave_magic.runtime.policy import Rule as Rule
     from cave_magic.steps import Decision as Decision
@@ -28,10 +33,14 @@ _HOMES = {
     "Decision": "steps",
     "Result": "events",
     "Role": "roles",
+    "Rollout": "rollouts.outcome",
     "Rule": "runtime.policy",
     "ScriptedModel": "providers.scripted",
     "Step": "steps",
+    "Task": "rollouts.task",
+    "Turn": "rollouts.task",
     "activate_skill": "calls",
+    "ask_each": "rollouts.batch",
     "current": "notebook.extension",
     "forget": "calls",
     "load_ipython_extension": "notebook.extension",
@@ -39,6 +48,7 @@ _HOMES = {
     "register_describer": "runtime.describe",
     "relate": "calls",
     "remember": "calls",
+    "roll_out": "rollouts.batch",
     "skill_file": "calls",
     "unload_ipython_extension": "notebook.extension",
 }

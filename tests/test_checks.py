@@ -120,8 +120,10 @@ def test_a_check_that_raises_or_could_never_fail_does_not_pass(check, cause):
 
 @pytest.mark.parametrize(
     "options",
-    [{"check": "x = 1"}, {"check": 3}, {"check": lambda: True}, {"returns": 3}, {"returns": "int"}]
-    + [{"returns": list["print(1)"]}],  # fmt: skip
+    [
+        *({"check": check} for check in ("x = 1", 3, lambda: True)),
+        *({"returns": kind} for kind in (3, "int", list["print(1)"])),
+    ],
 )
 def test_a_malformed_check_is_refused_before_any_call(options):
     agent, model = scripted({}, answer("1"))
