@@ -38,7 +38,7 @@ class AnthropicModel(RemoteModel):
             raise ProviderError(f"There is no key for {self.destination}. {self.key_remedy}")
         import anthropic
 
-        http_client = self._sockets.http_client(anthropic, self.url)
+        http_client = anthropic.DefaultHttpxClient(**self._sockets.options(self.url))
         return anthropic.Anthropic(base_url=self.url, max_retries=0, http_client=http_client)
 
     @property

@@ -11,6 +11,7 @@ from cave_magic.protocols import Traits
 from cave_magic.providers import prices, servers
 from cave_magic.providers.address import THIS_MACHINE, host_of, is_loopback
 from cave_magic.providers.faults import ErrorEvent
+from cave_magic.providers.plain import PlainClient
 from cave_magic.providers.prices import Tokens
 from cave_magic.providers.remote import (
     Ending,
@@ -27,18 +28,6 @@ from cave_magic.providers.servers import Json, Server
 SMALL_REPLY_CAP = 1024
 
 REASONS: dict[str, Reason] = {"length": "length", "content_filter": "refusal"}
-ALLOWED_HEADERS = frozenset(
-    [
-        "accept",
-        "accept-encoding",
-        "authorization",
-        "connection",
-        "content-length",
-        "content-type",
-        "host",
-        "user-agent",
-    ]
-)
 
 
 class CompatibleModel(RemoteModel):
@@ -57,17 +46,7 @@ class CompatibleModel(RemoteModel):
         return os.environ.get("CAVE_API_KEY", "").strip() or "none"
 
     def _build_client(self) -> Any:
-        import openai
-
-        return openai.OpenAI(
-            base_url=self.url,
-            api_key=self._key(),
-            admin_api_key="",
-            # Takes the place of one in OPENAI_CUSTOM_HEADERS.
-            default_headers={"Authorization": f"Bearer {self._key()}"},
-            max_retries=0,
-            http_client=self._sockets.http_client(openai, self.url, _drop_other_headers),
-        )
+        return PlainClient(self.url, self._key(), self._sockets)
 
     def _detect(self) -> Server:
         found = servers.identify(self._probe, self._root, self.model_id, self._listed())
@@ -140,12 +119,6 @@ class OllamaModel(CompatibleModel):
     def _detect(self) -> Server:
         self._listed()
         return servers.ollama(self._probe, self._root, self.model_id) or Server(truncates=True)
-
-
-def _drop_other_headers(request: Any) -> None:
-    """The SDK adds the OpenAI organisation, project and custom headers from the environment."""
-    for name in set(request.headers) - ALLOWED_HEADERS:
-        del request.headers[name]
 
 
 def _message(message: Message) -> Json:

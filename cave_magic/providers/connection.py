@@ -1,10 +1,10 @@
-"""The HTTP connection under an SDK client: kept open between requests, and cut on Stop."""
+"""The HTTP connection under a client: kept open between requests, and cut on Stop."""
 
 import socket
 import ssl
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -23,7 +23,8 @@ class Sockets:
         self.recent: deque[socket.socket] = deque(maxlen=16)
         self.calls: set[Call] = set()
 
-    def http_client(self, sdk: Any, url: str, *request_hooks: Callable[[Any], None]) -> Any:
+    def options(self, url: str) -> dict[str, Any]:
+        """For the `httpx2.Client` that talks to this address."""
         import httpx2
 
         limits = httpx2.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS)
@@ -33,8 +34,7 @@ class Sockets:
             # Plain HTTP needs no certificates, which take longer to load than all the rest.
             verify = url.startswith("https") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             options = {"transport": httpx2.HTTPTransport(limits=limits, verify=verify)}
-        hooks = {"request": [self._watch, *request_hooks]}
-        return sdk.DefaultHttpxClient(event_hooks=hooks, **options)
+        return options | {"event_hooks": {"request": [self._watch]}}
 
     def _watch(self, request: Any) -> None:
         request.extensions["trace"] = self._note_new_socket

@@ -37,7 +37,7 @@ class OpenAIModel(RemoteModel):
             raise ProviderError(f"There is no key for {self.destination}. {self.key_remedy}")
         import openai
 
-        http_client = self._sockets.http_client(openai, self.url)
+        http_client = openai.DefaultHttpxClient(**self._sockets.options(self.url))
         return openai.OpenAI(base_url=self.url, max_retries=0, http_client=http_client)
 
     @property

@@ -1,4 +1,4 @@
-"""What every model behind an SDK client does alike. A subclass adds one wire format."""
+"""What every model behind an HTTP client does alike. A subclass adds one wire format."""
 
 import json
 import re
@@ -17,6 +17,7 @@ from cave_magic.providers.address import THIS_MACHINE, host_of
 from cave_magic.providers.background import in_background, wait_for
 from cave_magic.providers.connection import Call, Sockets
 from cave_magic.providers.faults import Peer, TransientFault, explain, overflow
+from cave_magic.providers.plain import PlainClient
 from cave_magic.providers.prices import Tokens
 from cave_magic.providers.retry import with_retries
 from cave_magic.providers.servers import Json, Server
@@ -272,13 +273,15 @@ class RemoteModel(ABC):
         try:
             return self._ask(path, body, seconds)
         except Exception as error:
-            if hasattr(error, "status_code") or isinstance(error, json.JSONDecodeError):
+            if hasattr(error, "status_code") or isinstance(error, ValueError):
                 return {}
             raise
 
     def _ask(self, path: str, body: Json | None = None, seconds: float = PROBE_SECONDS) -> Json:
         options = {"max_retries": 0, "timeout": seconds}
-        if body is None:
+        if isinstance(self._client, PlainClient):
+            answer = json.loads(self._client.send(path, body, seconds).read())
+        elif body is None:
             answer = self._client.get(path, cast_to=object, options=options)
         else:
             answer = self._client.post(path, cast_to=object, body=body, options=options)
@@ -313,22 +316,26 @@ def data_url(image: Image) -> str:
 
 
 def post_to_openai(client: Any, path: str, body: Json) -> tuple[Any, Iterator[Json]]:
-    """Send through the OpenAI SDK, for both of its wire formats.
+    """Send in either of OpenAI's wire formats.
 
-    Its typed methods walk every message of the history on each call. Its own stream drops the
+    The SDK's typed methods walk every message of the history on each call. Its own stream drops the
     connection at `[DONE]`, before the response's last bytes.
     """
     import httpx2
-    import openai
 
-    response = client.post(
-        path,
-        cast_to=object,
-        body=body,
-        options={"max_retries": 0, "security": {"bearer_auth": True}},
-        stream=True,
-        stream_cls=openai.Stream[object],
-    ).response
+    if isinstance(client, PlainClient):
+        response = client.send(path, body)
+    else:
+        import openai
+
+        response = client.post(
+            path,
+            cast_to=object,
+            body=body,
+            options={"max_retries": 0, "security": {"bearer_auth": True}},
+            stream=True,
+            stream_cls=openai.Stream[object],
+        ).response
     events = (
         {"type": "done"} if event.data.startswith("[DONE]") else json.loads(event.data)
         for event in httpx2.EventSource(response, max_event_size=None)

@@ -1,5 +1,7 @@
 """A model that says what it is told to, for tests and demonstrations."""
 
+import copy
+import time
 from collections import deque
 from collections.abc import Callable, Generator
 
@@ -22,12 +24,21 @@ class ScriptedModel:
         traits: Traits | None = None,
         destination: str = "this machine",
         chunk_size: int = 16,
+        latency: float = 0.0,
     ) -> None:
         self.replies = deque(replies)
         self.requests: list[Request] = []
         self.traits = traits or Traits()
         self.destination = destination
         self.chunk_size = chunk_size
+        self.latency = latency
+        """Seconds before each reply."""
+
+    def afresh(self) -> "ScriptedModel":
+        """One with its own place in the script, which notes its requests in the same list."""
+        other = copy.copy(self)
+        other.replies = self.replies.copy()
+        return other
 
     def prepare(self) -> Generator[Notice | Progress, None, Traits]:
         yield from ()
@@ -38,6 +49,7 @@ class ScriptedModel:
         if not self.replies:
             raise ProviderError("The scripted model has no reply left. Add one to its `replies`.")
         line = self.replies.popleft()
+        time.sleep(self.latency)
         if isinstance(line, BaseException):
             raise line
         text = line if isinstance(line, str) else line(request)

@@ -50,6 +50,17 @@ print({"anthropic", "openai", "httpx2", "genai_prices", "huggingface_hub", "xlla
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+def test_a_compatible_server_is_asked_without_an_sdk(server):
+    server.default = "a"
+    code = """
+import sys
+from tests.providers.asking import ask, text
+print(text(ask("compatible:m")), {"anthropic", "openai", "genai_prices"} & set(sys.modules))
+"""
+    root = Path(__file__).parents[2]
+    assert subprocess.check_output([sys.executable, "-c", code], text=True, cwd=root) == "a set()\n"
+
+
 @pytest.mark.parametrize(
     ("spec", "expected"),
     [

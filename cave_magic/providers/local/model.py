@@ -3,7 +3,6 @@
 import platform
 from collections.abc import Generator
 from contextlib import closing
-from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -12,7 +11,6 @@ from cave_magic.events import ModelEvent, Notice, Progress, Retrying
 from cave_magic.messages import Request
 from cave_magic.protocols import Traits
 from cave_magic.providers.address import THIS_MACHINE
-from cave_magic.providers.background import start
 from cave_magic.providers.compatible import CompatibleModel
 from cave_magic.providers.local import catalog
 from cave_magic.providers.local.child import Child
@@ -58,8 +56,6 @@ class LocalModel:
             _require_engine()
             path = self._settle() or (yield from self._install())
             yield Notice(f"Starting {_describe(self._sources[0], path)} on this machine.")
-            # The SDK loads here while the model loads there.
-            start(lambda: import_module("openai"))
             engine = engine_for(path)
             self._running = engine, _EngineClient(engine, self._sources[0], self._options)
         return (yield from self._running[1].prepare())
