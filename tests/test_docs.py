@@ -1,8 +1,10 @@
 import re
 from pathlib import Path
 
+import nbformat
 import pytest
 from markdown_it import MarkdownIt
+from nbclient import NotebookClient
 
 from cave_magic.settings import Cave
 
@@ -11,7 +13,20 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 API = (ROOT / "docs/python.md").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("code", [t.content for t in MarkdownIt().parse(API) if t.info == "python"])
+def examples(*names):
+    for name in names:
+        tokens = MarkdownIt().parse((ROOT / "docs" / name).read_text(encoding="utf-8"))
+        yield from (token.content for token in tokens if token.info == "python")
+
+
+@pytest.mark.parametrize("name", ["checks", "teams"])
+def test_the_tours_run(name):
+    book = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", 4)
+    assert any("assert " in cell.source for cell in book.cells)
+    NotebookClient(book).execute()
+
+
+@pytest.mark.parametrize("code", list(examples("python.md", "checks.md", "teams.md")))
 def test_the_api_examples_hold(code):
     assert "assert " in code
     exec(code, {"__name__": "__main__"})

@@ -199,6 +199,8 @@ class NotebookView(View):
         self._live = self._channel = None
 
     def _role(self, card: Card) -> str:
+        if card.depth or card.resumed:
+            return "aside"
         if card.step or card.proposal:
             return "step" if card.step else "proposal"
         return "keepable" if self._keepable else ""

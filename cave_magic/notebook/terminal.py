@@ -89,7 +89,7 @@ class TerminalView(View):
 
     def _print(self, part: RenderableType) -> None:
         depth = self.card.depth
-        self._console.print(Padding(part, (0, 0, 0, 4 * depth), expand=False) if depth else part)
+        self._console.print(Padding(part, (0, 0, 0, 4 * depth)) if depth else part)
 
     def _print_notes(self) -> None:
         while self.card.notes:

@@ -14,6 +14,7 @@ from cave_magic.runtime.interrupts import held
 from cave_magic.steps import Decision, Step
 
 _PRINTED_LINES = 8
+_QUOTED = 300
 
 
 def in_one_piece(draw: Callable[[], None]) -> None:
@@ -66,7 +67,7 @@ class Card:
             # A sub-agent's prints are not shown as they happen.
             printed = self.step.outcome.output.splitlines()[-_PRINTED_LINES:] if self.depth else []
             lines = [
-                *map(wording.one_line, printed, repeat(200)),
+                *map(wording.one_line, printed, repeat(_QUOTED)),
                 *map(str, self.step.outcome.changes),
             ]
         elif self.rejection:
@@ -94,7 +95,8 @@ class View(ABC):
         self.wants_keep = False
         self.failed_code: str | None = None
         """The cell that this run is to repair in place."""
-        self._below: dict[tuple[str, ...], events.RunStarted] = {}
+        self._below: list[events.RunStarted] = []
+        """The sub-agents that are at work, the innermost last."""
         self._handed_over: set[str] = set()
 
     @abstractmethod
@@ -125,6 +127,8 @@ class View(ABC):
         self.card = Card()
 
     def footer(self) -> list[str]:
+        if self._below:
+            return wording.footer(self._below[-1], self.usage)
         if self.replaying:
             return list(wording.REPLAYED)
         return wording.footer(self.started, self.usage) if self.started else []
@@ -151,15 +155,19 @@ class View(ABC):
                     self._handed_over.add(step.id)
                     self.card.handed_over = True
                     self.settle()
-                self._below[path], self.card.depth = event, len(path)
+                self._below.append(event)
+                self.card.depth = len(path)
                 self.card.notes.append(
-                    f"{event.agent} is asked: {wording.one_line(event.question, 300)}"
+                    f"{event.agent} is asked: {wording.one_line(event.question, _QUOTED)}"
                 )
                 self.refresh()
             case events.RunFinished(result):
                 self.card.depth = len(path)
                 self.card.warning = result.message or wording.NOT_COMPUTED * (not result.computed)
-                self.card.footer = wording.footer(self._below[path], result.usage)
+                self.card.footer = wording.footer(started := self._below.pop(), result.usage)
+                if result.text and not self.card.prose:
+                    answer = wording.one_line(result.text, _QUOTED)
+                    self.card.notes.append(f"{started.agent} answers: {answer}")
                 self.settle()
             case _:
                 self._follow(event, len(path))

@@ -225,3 +225,22 @@ def test_the_focus_key_finds_a_panel_far_below_after_a_restart(lab):
     expect(lab.panel).to_be_in_viewport()
     lab.page.keyboard.press("y")
     expect(lab.finished(31)).to_contain_text("42")
+
+
+def test_a_sub_agents_steps_are_approved_in_the_same_panel(lab):
+    below = step("print('looking')"), answer("sum(items)")
+    lab.do(
+        "from cave_magic import Agent, ScriptedModel\n"
+        f"clerk = Agent(model=ScriptedModel(*{below!r}))"
+    )
+    lab.script(answer("clerk.inject('items', [40, 2])\nclerk.run('Add them up').value + 100"))
+    lab.run_all("%%cave --check _ > 100\nDelegate")
+    for code in ("clerk.inject", "looking", "sum(items)"):
+        lab.waiting(code)
+        expect(lab.panel.locator(".cave-nested")).to_have_count(int(code != "clerk.inject"))
+        lab.button("Approve").click()
+    output = lab.finished()
+    expect(output.locator(".cave-nested").first).to_contain_text("Step 1 of clerk")
+    expect(output).to_contain_text("142")
+    expect(output).to_contain_text("Check passed: _ > 100")
+    lab.do("assert 'Add them up' not in cave_magic.current().runs[-1].steps[0].output")

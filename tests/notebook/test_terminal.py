@@ -68,3 +68,11 @@ def test_interrupt_and_end_of_input_are_not_a_yes(terminal, key):
     terminal.expect_exact("In [")
     assert "Ask again" in terminal.before and "Traceback" not in terminal.before
     assert "False" in enter(terminal, "'unasked' in globals()")
+
+
+def test_a_sub_agent_asks_in_the_same_terminal(terminal):
+    enter(terminal, "from cave_magic import Agent, ScriptedModel")
+    enter(terminal, f"clerk = Agent(model=ScriptedModel({answer('6 * 7')!a}))")
+    ask(terminal, answer("clerk.run('Well?').value + 100"))
+    assert "Step 1 of clerk" in enter(terminal, "y", "Run step 1?")
+    assert "142" in enter(terminal, "y")
