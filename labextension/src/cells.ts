@@ -105,7 +105,8 @@ function answer(cell: CodeCell): IOutput[] {
   const role = (output: IOutput) => (output.metadata as { cave?: string } | undefined)?.cave;
   const outputs = cell.model.outputs.toJSON();
   const last = outputs.findLastIndex((output) => role(output) === "step");
-  return outputs.slice(last + 1).filter((output) => role(output) !== "proposal");
+  const isOfAnswer = (output: IOutput) => !["proposal", "aside"].includes(role(output) ?? "");
+  return outputs.slice(last + 1).filter(isOfAnswer);
 }
 
 /** Put cells in this one's place. If it was edited meanwhile it stays, and they go below it. */
