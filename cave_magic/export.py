@@ -14,6 +14,7 @@ from typing import Any
 from cave_magic.console import visible_text
 from cave_magic.errors import StoreError, UsageError
 from cave_magic.markdown import fenced, markdown_text, to_markdown
+from cave_magic.messages import Message, Request
 from cave_magic.privacy import REDACTED
 from cave_magic.runtime.injection import skill_in
 from cave_magic.store.erasure import ERASED
@@ -310,4 +311,21 @@ def _notebook(runs: Sequence[RunRecord]) -> str:
 
 
 def _json_lines(runs: Sequence[RunRecord]) -> str:
-    return "".join(json.dumps({"version": VERSION} | run.to_json()) + "\n" for run in runs)
+    return "".join(json_line(run.to_json()) for run in runs)
+
+
+def json_line(record: dict[str, Any]) -> str:
+    return json.dumps({"version": VERSION} | record) + "\n"
+
+
+def chat(request: Request) -> list[dict[str, Any]]:
+    """In the format of Chat Completions, which training libraries read."""
+    turns = [{"role": message.role, "content": _content(message)} for message in request.messages]
+    return [{"role": "system", "content": request.system}, *turns]
+
+
+def _content(message: Message) -> str | list[dict[str, Any]]:
+    from cave_magic.providers.remote import data_url
+
+    images = [{"type": "image_url", "image_url": {"url": data_url(i)}} for i in message.images]
+    return [{"type": "text", "text": message.text}, *images] if images else message.text

@@ -1,0 +1,1 @@
+"""Tasks with rewards, and running many of them on any executor."""
