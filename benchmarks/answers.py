@@ -21,8 +21,9 @@ from benchmarks.endpoint import serve
 from benchmarks.meter import Meter
 from benchmarks.report import report
 from benchmarks.systems import MAX_STEPS, SYSTEMS
-from benchmarks.tasks import Task, Turn, read_lines
+from benchmarks.tasks import Scorer, read_lines, scorers
 from benchmarks.worker import NOTHING, Worker
+from cave_magic import Task
 
 Job = tuple[str, Task]
 
@@ -69,8 +70,8 @@ def _pending(options: argparse.Namespace) -> dict[str, list[Job]]:
         system: [
             (name, task)
             for name, task in jobs
-            if (system, task.turns[-1].id) not in done
-            and not (name == "bfcl" and system in environments.PEERS)  # They are set up for tables.
+            if (system, scorers(task)[-1].id) not in done
+            and not (name in sets.OF_FUNCTIONS and system in environments.PEERS)
         ]
         for system in options.systems
     }
@@ -92,30 +93,35 @@ def _run(
             ) as worker:
                 while jobs and worker.process.poll() is None:
                     name, task = jobs.pop(0)
-                    first = task.turns[0].id
+                    first = scorers(task)[0].id
                     if worker.request(600, set=name, task=first, data=data, **where) is None:
                         raise SystemExit(
                             f"{system} did not start:\n{worker.log.read_text()[-2000:]}"
                         )
-                    results = [_ask(worker, turn, meter, options.seconds) for turn in task.turns]
+                    results = [
+                        _ask(worker, turn.question, scorer, meter, options.seconds)
+                        for turn, scorer in zip(task.turns, scorers(task), strict=True)
+                    ]
                     yield [{"set": name} | shared | result for result in results]
 
 
-def _ask(worker: Worker, turn: Turn, meter: Meter, limit: float) -> dict[str, Any]:
+def _ask(
+    worker: Worker, question: str, scorer: Scorer, meter: Meter, limit: float
+) -> dict[str, Any]:
     start = time.perf_counter()
-    seen = worker.request(limit, question=turn.question, check=turn.check) or NOTHING | {
+    seen = worker.request(limit, question=question) or NOTHING | {
         "error": "The conversation ran out of time, or its process died.",
         "seconds": time.perf_counter() - start,
     }
     calls = meter.take()
     if meter.fault:
         raise SystemExit(f"The model's server failed: {meter.fault}\nRun again to resume.")
-    right, expected, answer = turn.judge(seen)
+    right, expected, answer = seen.get("verdict") or scorer.judge(seen)
     return {
-        "id": turn.id,
-        "kind": turn.kind,
+        "id": scorer.id,
+        "kind": scorer.kind,
         "right": right,
-        "question": turn.question,
+        "question": question,
         "expected": _brief(expected),
         "answer": _brief(answer),
         "error": seen.get("error"),

@@ -13,8 +13,9 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Literal
 
-from benchmarks.tasks import Task, Turn, calls_made, read_lines
+from benchmarks.tasks import Scorer, note_call, read_lines, scored
 from benchmarks.values import Namespace
+from cave_magic import Task
 
 CATEGORIES = ("simple_python", "multiple", "parallel", "parallel_multiple")
 _TYPES = {"string": str, "integer": int, "float": float, "boolean": bool, "dict": dict}
@@ -35,7 +36,8 @@ def _task(row: dict[str, Any], category: str, truth: list[Schema]) -> Task:
         return matches(truth, seen["calls"], row["function"]), truth, seen["calls"]
 
     question = "\n".join(message["content"] for message in row["question"][0])
-    return Task(lambda: functions(row["function"]), [Turn(row["id"], category, question, judge)])
+    turn = scored(question, Scorer(row["id"], category, judge))
+    return Task(lambda: functions(row["function"]), [turn])
 
 
 def functions(schemas: list[Schema]) -> Namespace:
@@ -64,7 +66,7 @@ def _function(name: str, schema: Schema) -> Callable[..., str]:
     @functools.wraps(declared)
     def record(*args: Any, **kwargs: Any) -> str:
         arguments = inspect.signature(declared).bind(*args, **kwargs).arguments
-        calls_made.append([schema["name"], dict(arguments)])
+        note_call(schema["name"], dict(arguments))
         return f"{name} succeeded"
 
     vars(record)["schema"] = schema

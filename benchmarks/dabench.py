@@ -12,8 +12,9 @@ from typing import Any
 
 import pandas as pd
 
-from benchmarks.tasks import Task, Turn, read_lines
+from benchmarks.tasks import Scorer, read_lines, scored
 from benchmarks.values import cell
+from cave_magic import Task
 
 BAD_LABELS = {8, 116, 273, 734}  # Wrong, empty or ambiguous.
 _PART = re.compile(r"@(\w+)\[([^\]\n]*)\]?")
@@ -43,7 +44,7 @@ def _task(row: dict[str, Any], expected: dict[str, str], table: Path) -> Task:
         right = all(name in given and same(label, given[name]) for name, label in expected.items())
         return right, expected, given or seen["value"]
 
-    turn = Turn(f"dabench-{row['id']}", row["level"], question, judge)
+    turn = scored(question, Scorer(f"dabench-{row['id']}", row["level"], judge))
     return Task(lambda: {"df": pd.read_csv(table)}, [turn])
 
 

@@ -17,8 +17,9 @@ from typing import Any
 import pandas as pd
 
 from benchmarks.scoring import matches, same_object
-from benchmarks.tasks import Task, Turn, open_figures
+from benchmarks.tasks import Scorer, open_figures, scored
 from benchmarks.values import Namespace, drawn, evaluate, portable
+from cave_magic import Task, Turn
 
 
 def load(name: str) -> list[Task]:
@@ -61,7 +62,8 @@ def _task(setup: str, chain: list[dict[str, Any]]) -> Task:
         def judge(seen: dict[str, Any]) -> tuple[bool, Any, Any]:
             return _judge(chain[: position + 1], variables(), seen)
 
-        return Turn(question["id"], question["kind"], question["ask"], judge, question.get("check"))
+        scorer = Scorer(question["id"], question["kind"], judge, question.get("check"))
+        return scored(question["ask"], scorer)
 
     return Task(variables, [turn(position) for position in range(len(chain))])
 
@@ -71,7 +73,7 @@ def _judge(
 ) -> tuple[bool, Any, Any]:
     namespace = {"pd": pd, "calendar": calendar, **variables}
     for question in chain:
-        with open_figures() as figures:
+        with open_figures([]) as figures:
             value = namespace["_"] = evaluate(question["code"], namespace)
     ask, ordered = question["ask"], question.get("ordered", False)
     if "check" in question:

@@ -76,13 +76,16 @@ def _begin(name: str, shell: Any, url: str) -> Callable[[str], Any]:
     if name == "%%cave":
         shell.run_line_magic("cave", "reset")
         return by_magic
-    system: Any = systems.find("cave_magic" if name == "Agent" else name)
+    variables = {"df": shell.user_ns["df"]}
+    if name == "Agent":
+        from cave_magic import Agent
+
+        agent = Agent(variables, approve="all", max_steps=systems.MAX_STEPS)
+        return lambda question: agent.run(question).value
     settings: dict[str, Any] = {
         "cave-agent": {"with_columns": False},  # Its smallest request.
     }
-    variables = {"df": shell.user_ns["df"]}
-    conversation: systems.System = system(variables, url, "scripted", **settings.get(name, {}))
-    return conversation.ask
+    return systems.find(name)(variables, url, "scripted", **settings.get(name, {})).ask
 
 
 def main(name: str, url: str, out: str) -> None:

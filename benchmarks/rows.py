@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.scoring import same_object
-from benchmarks.tasks import Task, Turn
+from benchmarks.tasks import Scorer, scored
 from benchmarks.values import portable
+from cave_magic import Task
 
 _SIZES = {"north": 10, "south": 1_000, "east": 100_000, "west": 20_000}
 
@@ -30,5 +31,5 @@ def _task(region: str) -> Task:
         return same_object(expected, seen["value"]), expected, seen["value"]
 
     question = f"Give me all the orders from the {region} region, with every column."
-    turn = Turn(f"rows-{_SIZES[region]}", f"{_SIZES[region]:,} rows", question, judge)
+    turn = scored(question, Scorer(f"rows-{_SIZES[region]}", f"{_SIZES[region]:,} rows", judge))
     return Task(lambda: {"orders": _orders()}, [turn])

@@ -5,10 +5,13 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from benchmarks import bfcl, dabench, everyday, rows
-from benchmarks.tasks import Task
+from benchmarks import bfcl, dabench, everyday, rows, stateful
+from benchmarks.tasks import scorers
+from cave_magic import Task
 
-SETS = ("everyday", "heldout", "dabench", "bfcl", "rows")
+SETS = ("everyday", "heldout", "dabench", "bfcl", "rows", "stateful")
+OF_FUNCTIONS = ("bfcl", "stateful")
+"""The peers are set up for tables, so they are not asked these."""
 
 
 def load(name: str, data: Path | None) -> list[Task]:
@@ -16,6 +19,8 @@ def load(name: str, data: Path | None) -> list[Task]:
         return everyday.load(name)
     if name == "rows":
         return rows.load()
+    if name == "stateful":
+        return stateful.load()
     if data is None or not (data / name).is_dir():
         raise SystemExit(f"{name} needs --data: a folder with the upstream files in {name}/.")
     return bfcl.load(data / name) if name == "bfcl" else dabench.load(data / name)
@@ -27,13 +32,13 @@ def select(tasks: list[Task], only: list[str], sample: int | None) -> list[Task]
         tasks = [
             task
             for task in tasks
-            if any(fnmatchcase(t.id, p) or t.kind == p for t in task.turns for p in only)
+            if any(fnmatchcase(t.id, p) or t.kind == p for t in scorers(task) for p in only)
         ]
     if sample is None:
         return tasks
     chosen = {}
     for position in random.Random(0).sample(range(len(tasks)), len(tasks)):
         if turns := tasks[position].turns[:sample]:
-            chosen[position] = replace(tasks[position], turns=turns)
+            chosen[position] = replace(tasks[position], question=turns)
             sample -= len(turns)
     return [chosen[position] for position in sorted(chosen)]

@@ -1,35 +1,75 @@
-"""What every set of questions is made of."""
+"""What every set of questions is made of: the product's own tasks, with a scorer as the check."""
 
 import json
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from benchmarks.values import Namespace
+from benchmarks.values import drawn, evaluate, portable
+from cave_magic import Task, Turn
+
+Seen = dict[str, Any]
+Verdict = tuple[bool, Any, Any]
+"""Whether it is right, what was expected, and what was answered."""
 
 calls_made: list[Any] = []
 """The [name, arguments] of each call to a task's functions. It is out of any system's reach."""
+figures_drawn: list[Any] = []
+"""Those of the question in hand."""
 
 
-@dataclass(frozen=True)
-class Turn:
+@dataclass
+class Scorer:
+    """One question's check. Any other system's answer goes through its two halves in turn."""
+
     id: str
     kind: str
-    question: str
-    judge: Callable[[dict[str, Any]], tuple[bool, Any, Any]]
-    """From what the worker saw to: is it right, what was expected, and what was answered."""
-    check: str | None = None
+    judge: Callable[[Seen], Verdict]
+    probe: str | None = None
     """An expression to evaluate afterwards in the system's variables."""
+    verdict: Verdict | None = None
+    seconds: float = 0.0
+    """What the verdict took, which is not the system's time."""
+
+    def __call__(self, variables: Mapping[str, Any]) -> bool:
+        start = time.perf_counter()
+        try:
+            self.verdict = self.judge(as_json(self.see(variables["_"], variables)))
+        finally:
+            self.seconds = time.perf_counter() - start
+        return self.verdict[0]
+
+    def see(self, answer: Any, variables: Mapping[str, Any]) -> Seen:
+        return {
+            "value": portable(answer),
+            "figure": drawn(figures_drawn),
+            "checked": portable(evaluate(self.probe, dict(variables))) if self.probe else None,
+            "calls": calls_made,
+        }
 
 
-@dataclass(frozen=True)
-class Task:
-    """One conversation, on fresh variables."""
+def scorers(task: Task) -> list[Scorer]:
+    return [cast("list[Scorer]", turn.check)[0] for turn in task.turns]
 
-    variables: Callable[[], Namespace]
-    turns: list[Turn]
+
+def scored(question: str, scorer: Scorer) -> Turn:
+    return Turn(question, check=[scorer])
+
+
+def note_call(name: str, arguments: dict[str, Any]) -> None:
+    calls_made.append([name, arguments])
+
+
+def as_json(value: Any) -> Any:
+    """As it is after a trip between processes."""
+
+    def plain(other: Any) -> Any:
+        return other.tolist() if hasattr(other, "tolist") else repr(other)
+
+    return json.loads(json.dumps(value, default=plain, skipkeys=True))
 
 
 def read_lines(path: Path) -> list[Any]:
@@ -38,14 +78,14 @@ def read_lines(path: Path) -> list[Any]:
 
 
 @contextmanager
-def open_figures() -> Iterator[list[Any]]:
+def open_figures(figures: list[Any]) -> Iterator[list[Any]]:
     """Collect every pyplot figure made in the block, even one that is closed again."""
     import matplotlib
 
     matplotlib.use("agg")
     from matplotlib import pyplot
 
-    figures: list[Any] = []
+    figures.clear()
     original = pyplot.new_figure_manager
 
     def record(*args: Any, **kwargs: Any) -> Any:

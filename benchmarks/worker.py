@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import sets, systems
-from benchmarks.tasks import calls_made, open_figures
-from benchmarks.values import drawn, evaluate, portable
+from benchmarks.tasks import Scorer, as_json, calls_made, figures_drawn, open_figures, scorers
 
 NOTHING: dict[str, Any] = {"value": None, "figure": None, "checked": None, "calls": []}
 
@@ -64,26 +63,24 @@ def _stay_on_this_machine(event: str, arguments: tuple[Any, ...]) -> None:
         raise OSError("The benchmark has no network.")
 
 
-def _answer(system: systems.System, question: str, check: str | None) -> dict[str, Any]:
+def _answer(system: systems.System, question: str, scorer: Scorer) -> dict[str, Any]:
+    """The product's rollout gives a verdict. Of any other answer, the runner is the judge."""
     seen = dict(NOTHING)
     calls_made.clear()
     try:
-        with open_figures() as figures:
+        with open_figures(figures_drawn):
             start = time.perf_counter()
             try:
                 value = system.ask(question)
             finally:
-                seen["seconds"] = time.perf_counter() - start
-            seen |= {"value": portable(value), "figure": drawn(figures)}
-        if check:
-            seen["checked"] = portable(evaluate(check, dict(system.variables)))
+                seen["seconds"] = time.perf_counter() - start - scorer.seconds
+            if scorer.verdict:
+                seen["verdict"] = value.passed, *scorer.verdict[1:]
+            else:
+                seen |= scorer.see(value, system.variables)
     except (Exception, SystemExit) as error:
         seen |= NOTHING | {"error": "".join(traceback.format_exception_only(error)).strip()[:500]}
     return seen | {"calls": calls_made, "code": getattr(system, "code", None)}
-
-
-def _as_json(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else repr(value)
 
 
 def main(name: str) -> None:
@@ -99,11 +96,12 @@ def main(name: str) -> None:
             os.chdir(tempfile.mkdtemp(dir=scratch))
             os.environ["CAVE_HOME"] = tempfile.mkdtemp(dir=scratch)
             tasks = load(message["set"], message["data"] and Path(message["data"]))
-            task = next(task for task in tasks if task.turns[0].id == message["task"])
-            system = systems.find(name)(task.variables(), message["url"], message["model"])
+            task = next(task for task in tasks if scorers(task)[0].id == message["task"])
+            system = systems.start(name, task, message["url"], message["model"])
+            waiting = iter(scorers(task))
         else:
-            reply = _answer(system, message["question"], message["check"])
-        print(json.dumps(reply, default=_as_json, skipkeys=True), file=replies, flush=True)
+            reply = _answer(system, message["question"], next(waiting))
+        print(json.dumps(as_json(reply)), file=replies, flush=True)
 
 
 if __name__ == "__main__":

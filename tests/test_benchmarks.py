@@ -8,16 +8,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks import answers, bfcl, dabench, everyday, rows, sets
+from benchmarks import answers, bfcl, dabench, everyday, rows, sets, stateful
 from benchmarks.endpoint import Endpoint
 from benchmarks.loopback import Scripted
 from benchmarks.meter import Meter
 from benchmarks.scoring import matches, same_object
 from benchmarks.systems.baseline import Chat
 from benchmarks.systems.json_agent import JsonAgent
-from benchmarks.tasks import calls_made, open_figures, read_lines
+from benchmarks.tasks import calls_made, open_figures, read_lines, scorers
 from benchmarks.values import drawn, evaluate, portable
 from benchmarks.worker import NOTHING
+from cave_magic import ScriptedModel, roll_out
+from tests.support import answer as final
+from tests.support import step
 
 SALES = pd.DataFrame({"city": ["Oslo", "Rome", "Bern"], "units": [3, 9, 5], "price": [1.5, 2, 4]})
 UNITS = SALES.set_index("city")["units"]
@@ -104,7 +107,7 @@ def test_a_changed_object_needs_the_same_columns_and_rows():
 )
 def test_a_plot_is_judged_by_its_data(expected, answer, right):
     def draw(code):
-        with open_figures() as figures:
+        with open_figures([]) as figures:
             evaluate(f"import matplotlib.pyplot as plt\n{code}", {"s": SALES, "u": UNITS})
         return drawn(figures)
 
@@ -114,17 +117,17 @@ def test_a_plot_is_judged_by_its_data(expected, answer, right):
 @pytest.mark.parametrize("name", ["everyday", "heldout"])
 def test_every_reference_gives_an_answer_and_silence_is_wrong(name):
     for task in everyday.load(name):
-        for turn in task.turns:
-            right, expected, _ = turn.judge(NOTHING)
-            assert not right, turn.id
-            assert turn.judge(dict.fromkeys(NOTHING, expected))[0], turn.id
+        for scorer in scorers(task):
+            right, expected, _ = scorer.judge(NOTHING)
+            assert not right, scorer.id
+            assert scorer.judge(dict.fromkeys(NOTHING, expected))[0], scorer.id
 
 
 def test_samples_are_fixed_and_nested_and_keep_follow_ups_with_their_start():
     tasks = everyday.load("everyday")
 
     def ids(only, sample):
-        return [turn.id for task in sets.select(tasks, only, sample) for turn in task.turns]
+        return [each.id for task in sets.select(tasks, only, sample) for each in scorers(task)]
 
     assert len(ids([], 10)) == 10
     assert set(ids([], 10)) < set(ids([], 30))
@@ -133,9 +136,9 @@ def test_samples_are_fixed_and_nested_and_keep_follow_ups_with_their_start():
 
 def test_rows_must_all_be_there():
     task = rows.load()[0]
-    north = task.variables()["orders"].query("region == 'north'")
-    assert task.turns[0].judge({"value": portable(north)})[0]
-    assert not task.turns[0].judge({"value": portable(north[:9])})[0]
+    north = task.namespace()["orders"].query("region == 'north'")
+    assert scorers(task)[0].judge({"value": portable(north)})[0]
+    assert not scorers(task)[0].judge({"value": portable(north[:9])})[0]
 
 
 @pytest.mark.parametrize(
@@ -161,7 +164,7 @@ def test_dabench_needs_every_labelled_part(tmp_path, answer, right):
         lines = [json.dumps(row | {"id": number}) for number in (1, 8)]
         (tmp_path / f"da-dev-{name}.jsonl").write_text("\n".join(lines))
     (task,) = dabench.load(tmp_path)
-    assert task.turns[0].judge({"value": portable(answer)})[0] is right
+    assert scorers(task)[0].judge({"value": portable(answer)})[0] is right
 
 
 BOOK = {
@@ -229,18 +232,56 @@ def test_the_meter_levels_counts_and_limits_calls():
 
 
 def test_a_run_resumes_and_outlives_a_question_that_never_ends(tmp_path, monkeypatch, capsys):
-    script = ["import time; time.sleep(600)", "penguins['sex'].isna().sum()", "'Adelie'"]
+    script = ["import time; time.sleep(600)", "orders.query('region == \"south\"')", "'east'"]
     out = tmp_path / "results.jsonl"
     command = ["--model=compatible:m", "--systems=plain", "--seconds=3", f"--out={out}"]
     with Scripted(lambda: f"```python\n{script.pop(0)}\n```") as server:
         monkeypatch.setenv("CAVE_BASE_URL", server.url)
-        answers.main([*command, "--only=penguins-0[12]"])
-        answers.main([*command, "--only=penguins-0[123]"])
+        answers.main([*command, "--sets=rows", "--only=rows-10,rows-1000"])
+        answers.main([*command, "--sets=rows"])
     results = read_lines(out)
-    assert [(r["right"], r["answer"]) for r in results] == [
-        (False, None),
-        (True, 11),
-        (False, "Adelie"),
-    ]
+    assert [r["right"] for r in results] == [False, True, False]
+    assert (results[0]["answer"], results[2]["answer"]) == (None, "east")
     assert "out of time" in results[0]["error"]
     assert "| plain | 1 of 3 (33%) | 1.00 |" in capsys.readouterr().out
+
+
+def test_the_stateful_references_earn_every_reward_and_doing_nothing_earns_none():
+    for task, script in zip(stateful.load(), stateful.SHOP + stateful.HOME, strict=True):
+        for codes, reward in (([code for _, code in script], 1), (["0"] * len(script), 0)):
+            model = ScriptedModel(*map(final, codes))
+            assert roll_out(task, model=model, approve="all")[0].reward == reward
+
+
+def test_every_system_is_scored_alike_and_none_is_told_the_verdict(tmp_path, monkeypatch):
+    def calls(*made):
+        listed = [{"name": name, "arguments": arguments} for name, arguments in made]
+        return f"<tool_call>{json.dumps(listed)}</tool_call>"
+
+    codes = ["set_lock('back', False)", "set_light('kitchen', 41)"]
+    codes += ["set_light('kitchen', 40); set_light('bedroom', 100)", "0"]
+    script = [
+        *map(final, codes),
+        *map(step, codes),
+        calls(("set_lock", {"door": "back", "locked": False})),
+        calls(("get_light", {"room": "kitchen"})),
+        calls(("set_light", {"room": "kitchen", "brightness": 41})),
+        calls(
+            *(
+                ("set_light", {"room": r, "brightness": b})
+                for r, b in [("kitchen", 40), ("bedroom", 100)]
+            )
+        ),
+        "Done.",
+    ]
+    out = tmp_path / "results.jsonl"
+    command = ["--model=compatible:m", "--sets=stateful", "--only=home-3.*", f"--out={out}"]
+    with Scripted(lambda: script.pop(0)) as server:
+        monkeypatch.setenv("CAVE_BASE_URL", server.url)
+        answers.main([*command, "--systems=cave_magic,plain,json"])
+    results = read_lines(out)
+    assert [r["right"] for r in results] == [True, False, True, False] * 3
+    assert {r["answer"]["lights"]["kitchen"] for r in results[1::4]} == {41}
+    assert {r["expected"]["playing"] for r in results[3::4]} == {"classical"}
+    assert "[80]" in results[9]["last_prompt"]
+    assert "check" not in results[3]["last_prompt"].partition("Unlock the back")[2]

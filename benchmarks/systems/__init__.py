@@ -1,7 +1,10 @@
 """The systems that are compared. Each is imported only in the environment that has it."""
 
+from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Any, Protocol
+
+from cave_magic import Task
 
 MAX_STEPS = 3
 SYSTEMS = {
@@ -21,16 +24,21 @@ SYSTEMS = {
 class System(Protocol):
     """One conversation."""
 
-    def __init__(self, variables: dict[str, Any], url: str, model: str) -> None: ...
-
     @property
     def variables(self) -> dict[str, Any]:
         """The variables as they are now."""
 
     def ask(self, question: str) -> Any:
-        """The answer object, or else the answer in words. Raises if the run failed."""
+        """An object or words; the product's is an `Answer`. Raises if the run failed."""
 
 
-def find(name: str) -> type[System]:
-    system: type[System] = resolve_name(f"{__name__}.{SYSTEMS[name]}")
+def find(name: str) -> Callable[..., System]:
+    system: Callable[..., System] = resolve_name(f"{__name__}.{SYSTEMS[name]}")
     return system
+
+
+def start(name: str, task: Task, url: str, model: str) -> System:
+    """The product is given the task. Any other system gets only its variables."""
+    assert callable(task.namespace)
+    is_ours = SYSTEMS[name].startswith(("product:", "ablations:"))
+    return find(name)(task if is_ours else task.namespace(), url, model)

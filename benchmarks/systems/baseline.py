@@ -1,5 +1,6 @@
 """What the two baselines share. They use nothing of cave_magic, so tuning it leaves them alone."""
 
+import inspect
 import json
 from collections.abc import Iterator
 from types import SimpleNamespace
@@ -33,12 +34,23 @@ def frames(variables: dict[str, Any]) -> dict[str, pd.DataFrame]:
 
 
 def functions(variables: dict[str, Any]) -> Iterator[Any]:
-    """The task's functions, each of which carries its `schema`."""
+    """The task's functions and methods, each of which carries its `schema`."""
     for value in variables.values():
         if isinstance(value, SimpleNamespace):
             yield from functions(vars(value))
         elif callable(value):
             yield value
+        elif not isinstance(value, pd.DataFrame):
+            yield from (m for _, m in inspect.getmembers(value) if hasattr(m, "schema"))
+
+
+def states(variables: dict[str, Any]) -> list[str]:
+    """What each stateful object holds at the start."""
+    return [
+        f"The state of `{name}` at the start: {json.dumps(vars(value))}"
+        for name, value in variables.items()
+        if not (callable(value) or isinstance(value, SimpleNamespace | pd.DataFrame))
+    ]
 
 
 def summary(name: str, frame: pd.DataFrame) -> str:

@@ -8,7 +8,7 @@ import re
 from typing import Any
 
 from benchmarks.systems import MAX_STEPS
-from benchmarks.systems.baseline import Chat, example_subjects, frames, functions, summary
+from benchmarks.systems.baseline import Chat, example_subjects, frames, functions, states, summary
 from benchmarks.systems.frame_tools import frame_tools
 
 _RULES = """\
@@ -24,6 +24,7 @@ Your output must be in exactly this format, with no other text, and each argumen
 ... (more tool calls as required)
 ]</tool_call>"""
 _NEXT = "If that answers my question, reply with the answer alone. If not, call another tool."
+_CARRY_ON = "Make the calls that my request still needs. If it needs none, reply: Done."
 
 
 class JsonAgent:
@@ -35,7 +36,9 @@ class JsonAgent:
         )
         self.tools = {schema["name"]: tool for schema, tool in tools}
         listed = json.dumps([{"type": "function", "function": schema} for schema, _ in tools])
-        self.chat = Chat(url, model, "\n\n".join([_RULES.format(tools=listed), *self.tables]))
+        self.states = states(variables)
+        told = [_RULES.format(tools=listed), *self.tables, *self.states]
+        self.chat = Chat(url, model, "\n\n".join(told))
         if self.tables:
             self._show_examples(*next(iter(frames(variables).items())))
 
@@ -71,6 +74,10 @@ class JsonAgent:
             except Exception as error:
                 message = f"That failed with {error!r}. Correct the call."
                 continue
+            # A small model that is asked to go on after an action does that action again.
+            if self.states and any(each is not None for each in results):
+                message = _response(results, _CARRY_ON)
+                continue
             if not self.tables or not results:
                 break  # The calls were the task, or there is no more to do.
             result = results[-1]
@@ -79,8 +86,8 @@ class JsonAgent:
         return read
 
 
-def _response(results: list[Any]) -> str:
-    return f"<tool_response>{json.dumps(results)}</tool_response>\n{_NEXT}"
+def _response(results: list[Any], then: str = _NEXT) -> str:
+    return f"<tool_response>{json.dumps(results)}</tool_response>\n{then}"
 
 
 def _calls(reply: str) -> list[dict[str, Any]]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import pyplot
 
-from benchmarks.systems.baseline import Chat, example_subjects, frames, functions, summary
+from benchmarks.systems.baseline import Chat, example_subjects, frames, functions, states, summary
 from benchmarks.values import evaluate
 
 _RULES = (
@@ -25,7 +25,7 @@ class Plain:
         described += [
             f"{f.schema['name']}{inspect.signature(f)}\n{f.__doc__}" for f in functions(variables)
         ]
-        self.chat = Chat(url, model, "\n\n".join([_RULES, *described]))
+        self.chat = Chat(url, model, "\n\n".join([_RULES, *described, *states(variables)]))
         for question, code in _examples(*next(iter(tables.items()))) if tables else []:
             self.chat.add(question, f"```python\n{code}\n```")
         self.printed: list[Any] = []

@@ -1,27 +1,25 @@
-"""cave_magic, called as its users call it."""
+"""cave_magic, run and scored by its own rollouts, a turn at a time so that each is metered."""
 
 from typing import Any
 
 from benchmarks.systems import MAX_STEPS
-from cave_magic import Agent
+from benchmarks.tasks import scorers
+from cave_magic import Task
+from cave_magic.rollouts.attempt import Attempt, Site
 
 
 class Product:
-    def __init__(self, variables: dict[str, Any], url: str, model: str, **settings: Any) -> None:
-        self.variables = variables
+    def __init__(self, task: Task, url: str, model: str, **settings: Any) -> None:
+        where = {"model": f"compatible:{model}", "base_url": url}
+        limits = {"approve": "all", "max_steps": MAX_STEPS}
+        self._attempt = Attempt(task, Site(), where | limits | settings)
+        self._scorers = iter(scorers(task))
+        self.variables = self._attempt.agent.namespace
         self.code: list[str] = []
-        self.agent = Agent(
-            variables,
-            model=f"compatible:{model}",
-            base_url=url,
-            approve="all",
-            max_steps=MAX_STEPS,
-            **settings,
-        )
 
     def ask(self, question: str) -> Any:
-        result = self.agent.run(question)
-        self.code = [step.code for step in result.steps]
-        if result.stop_reason != "answered":
-            raise RuntimeError(f"{result.stop_reason}: {result.message}")
-        return result.text if result.value is None else result.value
+        answer, scorer = self._attempt.ask_next(), next(self._scorers)
+        self.code = list(answer.code)
+        if not scorer.verdict or answer.stop_reason not in ("answered", "check_failed"):
+            raise RuntimeError(f"{answer.stop_reason}: {answer.message}")
+        return answer
