@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from cave_magic.runtime.policy import Rule as Rule
     from cave_magic.steps import Decision as Decision
     from cave_magic.steps import Step as Step
+    from cave_magic.triggers import Watch as Watch
 
 # Imported on first use, so that loading the extension costs next to nothing.
 _HOMES = {
@@ -39,6 +40,7 @@ _HOMES = {
     "Step": "steps",
     "Task": "rollouts.task",
     "Turn": "rollouts.task",
+    "Watch": "triggers",
     "activate_skill": "calls",
     "ask_each": "rollouts.batch",
     "current": "notebook.extension",

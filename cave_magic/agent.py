@@ -1,10 +1,8 @@
 """The public class, where the parts are wired together."""
 
-import os
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from cave_magic.awaiting import Awaiting
@@ -13,6 +11,7 @@ from cave_magic.errors import UsageError
 from cave_magic.events import Event, Result, RunFinished, StateChanged
 from cave_magic.knowledge import Knowledge
 from cave_magic.messages import Privacy, Request, Usage
+from cave_magic.persistence import Persistence
 from cave_magic.protocols import Model, Teammate
 from cave_magic.run import Parts, Run
 from cave_magic.runtime.describe import brief
@@ -39,7 +38,6 @@ from cave_magic.semantic.replay.records import Records
 from cave_magic.semantic.team import Team, supervisor_of
 from cave_magic.settings import Cave, home
 from cave_magic.skills import Shelf
-from cave_magic.steps import Effects
 from cave_magic.store.approved import ApprovedStore
 from cave_magic.store.journal import Journal, playback
 from cave_magic.tracing import Tracer
@@ -49,12 +47,11 @@ from cave_magic.triggers import Watching
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
-    from cave_magic.store.checkpoints import Checkpoint, Saved
 
 _LISTING_TOKENS = 20_000
 
 
-class Agent(Knowledge, Watching, Awaiting, Teammate):
+class Agent(Knowledge, Persistence, Watching, Awaiting, Teammate):
     """Answers questions by running Python in a namespace, which it uses directly, not a copy."""
 
     def __init__(
@@ -151,84 +148,6 @@ class Agent(Knowledge, Watching, Awaiting, Teammate):
         self._parts.audience.publish(StateChanged("reset"))
         self._parts.conversation = Conversation()
 
-    def keep(self, run_id: str | None = None, *, cell_stays: bool = True) -> RunRecord:
-        """Mark a run, by default the last, as turned into ordinary code, which `export` gives.
-
-        If its cell stays in the notebook, that cell only prints a notice from now on.
-        """
-        run = self._parts.conversation.find(run_id)
-        self._parts.records.keep(run, cell_stays=cell_stays)
-        self._parts.audience.publish(StateChanged("keep", run.question, run.id))
-        return run
-
-    def export(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
-        """Write the conversation as .py, .ipynb, .md or .jsonl, or its approved code as .json."""
-        from cave_magic import export
-
-        path = Path(path).expanduser()
-        if path.suffix.lower() != ".json":
-            return export.write(self._redacted_runs(), path, overwrite=overwrite)
-        self._parts.records.export(self.runs, path, overwrite=overwrite)
-        return path
-
-    def save(self, name: str) -> "Saved":
-        """Store the conversation and the variables under a name, a path or an fsspec URL."""
-        from cave_magic.store import checkpoints
-
-        self._parts.require_idle()
-        workspace = self._workspace
-        workspace.redactor.refresh()
-        withheld, unnamable = workspace.labels.withheld(), workspace.unnamable()
-        notes = {name: workspace.redactor.redact(note) for name, note in workspace.notes.items()}
-        return checkpoints.save(
-            name,
-            workspace.variables(private=True),
-            self.runs,
-            namespace=self.namespace,
-            project=self.project,
-            redactor=workspace.redactor,
-            extras={"withheld": withheld, "unnamable": unnamable, "notes": notes},
-        )
-
-    def load(self, name: str, *, trust: bool = False) -> "Checkpoint":
-        """Go back to a checkpoint. Undo takes the load back. `trust` admits another person's."""
-        from cave_magic.store import checkpoints
-
-        self._parts.require_idle()
-        workspace = self._workspace
-        found = checkpoints.load(name, project=self.project, namespace=self.namespace, trust=trust)
-        replaced = frozenset(found.variables.keys() & self.namespace.keys())
-        if limits := workspace.ledger.limits(Effects(overwrites=replaced)):
-            raise UsageError(
-                f"This load could not be undone: {'; '.join(limits)}. Nothing was changed. "
-                "Delete or rename what it would replace, or raise Cave.undo_memory."
-            )
-        extras = cast("dict[str, Any]", found.extras)
-        label = Label(f"%cave load {name}")
-        label.other_side = self._parts.conversation, workspace.notes
-        with held():
-            workspace.labels.withhold(set(extras.get("withheld", ())))
-            workspace.ledger.open_run(label)
-            workspace.restore(found.variables, extras.get("unnamable", ()))
-            workspace.ledger.close_run()
-            notes = {k: note for k, note in workspace.notes.items() if k not in found.variables}
-            workspace.notes = notes | extras.get("notes", {})
-            self._parts.records.trace(found.runs)
-            self._continue_from(Conversation.resumed(found.runs, self.namespace), label)
-        return found
-
-    def resume(self) -> Sequence[RunRecord]:
-        """Carry on this project's last conversation from the journal, as after a crash."""
-        self._parts.require_idle()
-        runs = self.journal.last_conversation(excluding=self._parts.conversation.history.id)
-        if not runs:
-            raise UsageError("The journal has no earlier conversation from this folder.")
-        conversation = Conversation.resumed(runs, self.namespace)
-        # Under its old id, so that it is still whole after another crash.
-        conversation.history.id = self.journal.entries(runs[-1].id)[0].conversation_id
-        self._continue_from(conversation, "the last conversation")
-        return runs
-
     def play(self, run_id: str, **options: Unpack[Options]) -> tuple[Result, str | None]:
         """Run a journaled run's replies again, offline. Also gives where it diverged, if so."""
         recording, listen = playback(self.journal, run_id), options.get("listen")
@@ -249,10 +168,6 @@ class Agent(Knowledge, Watching, Awaiting, Teammate):
         self.cancel_watches()
         for part in (self._parts.models, self._parts.records, self._parts.memories, self.journal):
             part.close()
-
-    @property
-    def runs(self) -> tuple[RunRecord, ...]:
-        return tuple(self._parts.conversation.runs)
 
     @property
     def usage(self) -> Usage:
@@ -365,22 +280,6 @@ class Agent(Knowledge, Watching, Awaiting, Teammate):
             changes = "; ".join(map(str, reverted.changes))
             parts.audience.publish(StateChanged("undo" if undo else "redo", changes, run_id))
         return reverted
-
-    def _continue_from(self, conversation: Conversation, source: str) -> None:
-        self._switch_to(conversation)
-        self._parts.audience.publish(StateChanged("load", source))
-
-    def _switch_to(self, conversation: Conversation) -> None:
-        """It may be older than a `forget`."""
-        if self._parts.memories.forgotten:
-            conversation.rewrite(self._parts.memories.without_forgotten)
-        self._parts.conversation = conversation
-
-    def _redacted_runs(self) -> list[RunRecord]:
-        """Again, since a value may have become known as a secret after it was recorded."""
-        redactor = self._workspace.redactor
-        redactor.refresh()
-        return [run.with_text(redactor.redact) for run in self.runs]
 
     def _write_journal(self, event: Event) -> None:
         conversation = self._parts.conversation.history.id

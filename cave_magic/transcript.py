@@ -67,6 +67,11 @@ class RunRecord:
     def wrote(self) -> bool:
         return any(step.writes for step in self.steps) or self.into in self.variables
 
+    @property
+    def is_firing(self) -> bool:
+        """A watch ran it, beside the conversation."""
+        return (self.cell_id or "").startswith("watch:")
+
     def with_text(self, rewrite: Callable[[str], str]) -> "RunRecord":
         """A copy with every free text rewritten."""
         steps = [

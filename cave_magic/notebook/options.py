@@ -134,7 +134,7 @@ _SUBJECT = re.compile(r"""(?:"([^"]*)"|'([^']*)'|(.*?)(?=\s+[-–—]{1,2}[A-Za-
 def parse(line: str) -> tuple[dict[str, Any], str]:
     """Split a magic's line into arguments for `Agent.run` and the text after them, as typed."""
     arguments: dict[str, Any] = {}
-    rest = _take_options(line.strip(), BY_FLAG, arguments)
+    rest = take_options(line.strip(), BY_FLAG, arguments)
     # Taken for text, a late `--privacy schema` would send the values that it was to hold back.
     for word in rest.split():
         if (flag := word.partition("=")[0]) in BY_FLAG:
@@ -148,14 +148,14 @@ def parse_command(line: str, options: Sequence[Option]) -> tuple[dict[str, Any],
     """A command's options, and the one name or phrase before, after or between them."""
     arguments: dict[str, Any] = {}
     known = by_flag(options)
-    subject = _SUBJECT.match(_take_options(line.strip(), known, arguments))
+    subject = _SUBJECT.match(take_options(line.strip(), known, arguments))
     assert subject  # It can match nothing.
-    if extra := _take_options(subject.string[subject.end() :], known, arguments):
+    if extra := take_options(subject.string[subject.end() :], known, arguments):
         raise UsageError(f"{extra!r} is left over. Quote a name that holds quotes or options.")
     return arguments, subject[1] or subject[2] or subject[3] or ""
 
 
-def _take_options(rest: str, known: dict[str, Option], arguments: dict[str, Any]) -> str:
+def take_options(rest: str, known: dict[str, Option], arguments: dict[str, Any]) -> str:
     while match := _FLAG.match(rest):
         flag, rest = match[1], rest[match.end() :]
         if not (option := known.get(flag)):

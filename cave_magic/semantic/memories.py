@@ -181,7 +181,7 @@ class Memories:
         """Code that somebody read and approved. What a mode let through is nobody's choice."""
         steps = [step for step in result.steps if step.outcome and step.outcome.status == "ok"]
         codes = [step.code for step in steps if injection.path_in(step.code) is None]
-        if run.stop_reason != "answered" or not (run.turns and codes):
+        if run.stop_reason != "answered" or run.is_firing or not (run.turns and codes):
             return
         if any(step.state != "approved" or writes_memory(step) for step in steps):
             return
