@@ -8,7 +8,17 @@ from typing import TYPE_CHECKING
 
 from cave_magic.console import visible_text
 from cave_magic.errors import StoreError, UsageError, did_you_mean
-from cave_magic.notebook import cell, doctor, fixing, keeping, knowing, log, options, storing
+from cave_magic.notebook import (
+    cell,
+    doctor,
+    fixing,
+    keeping,
+    knowing,
+    log,
+    options,
+    storing,
+    watching,
+)
 from cave_magic.notebook.options import Option
 from cave_magic.notebook.running import shown
 from cave_magic.notebook.wording import columns, cost, counted, moment, request, tokens
@@ -160,6 +170,12 @@ COMMANDS = {
     "forget": Command(knowing.forget, "Erase an entry of memory, and its copies", "NAME|ID"),
     "skills": Command(
         knowing.skills, "List skills, or activate, deactivate, check or trust", "[ACTION] [NAME]"
+    ),
+    "watch": Command(
+        watching.watch,
+        "Answer again when a variable, file or queue changes, or list the watches",
+        "[options] [SOURCE QUESTION]",
+        watching.OPTIONS,
     ),
     "doctor": Command(_doctor, "Check the model, the panel and the kernel"),
     "help": Command(_help, "Show this list"),

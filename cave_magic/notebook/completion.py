@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 from IPython.core.completer import CompletionContext, SimpleCompletion
 
 from cave_magic.errors import StoreError
+from cave_magic.notebook import watching
 from cave_magic.notebook.commands import COMMANDS
 from cave_magic.notebook.log import ID_LENGTH
 from cave_magic.notebook.options import BY_FLAG, by_flag
+from cave_magic.triggers.watch import listed
 
 if TYPE_CHECKING:
     from cave_magic.notebook.extension import Extension
@@ -52,6 +54,10 @@ def _candidates(
     if command and not typed.startswith("-"):
         if before[1] == "log" and before[-1] in ("log", "--play"):
             return typed, "text", _run_ids(extension)
+        if before[1] == "watch" and (option is None or option.constant is not None):
+            return typed, "variable", extension.agent.names() + _paths(typed)
+        if before[1] == "watch" and option in watching.ACTIONS:
+            return typed, "text", [str(watch.number) for watch in listed()]
         if before[1] in ("export", "save", "load"):
             name = re.sub(r"""^\s*%cave\s+\w+\s+(--\S+\s+)*["']?""", "", line)
             return name, "path", _places(extension, before[1], name)
@@ -59,6 +65,8 @@ def _candidates(
         return typed, "param", list(flags)
     if option.names_variables:
         return typed.rpartition(",")[2], "variable", extension.agent.names()
+    if option.keyword == "role":
+        return typed, "keyword", extension.agent.role_names()
     return typed, "keyword", list(option.choices)
 
 
@@ -75,6 +83,10 @@ def _places(extension: "Extension", command: str, typed: str) -> list[str]:
         from cave_magic.store.checkpoints import available
 
         return [each.name for each in available(extension.agent.project)]
+    return _paths(typed)
+
+
+def _paths(typed: str) -> list[str]:
     start = os.path.expanduser(typed)
     paths = glob.glob(f"{glob.escape(start)}*")
     return [typed + path[len(start) :] + "/" * os.path.isdir(path) for path in paths]

@@ -1,10 +1,12 @@
 """What a step prints and displays, capped as it is written."""
 
 import builtins
+import functools
 import getpass
 import io
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
@@ -17,6 +19,7 @@ from cave_magic.runtime import figures
 HEAD, TAIL = 20_000, 5_000
 _DISPLAY_CHARACTERS = 20_000_000
 _DISPLAYS = 500
+_NAP_SECONDS = 0.05
 _FIGURE_TYPES = ("image/", "application/vnd.plotly", "application/vnd.vega")
 
 _current: ContextVar["Capture | None"] = ContextVar("capture", default=None)
@@ -171,6 +174,20 @@ def _unanswerable(prompt: Callable[..., str]) -> Callable[..., str]:
     return refuse_in_step
 
 
+def _wakeful(sleep: Callable[[float], None]) -> Callable[[float], None]:
+    """Off the main thread an interrupt lands only between calls, so a long sleep is many short."""
+
+    @functools.wraps(sleep)
+    def nap(seconds: float, /) -> None:
+        if not _active() or not seconds > _NAP_SECONDS:
+            return sleep(seconds)
+        end = time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
+            sleep(min(left, _NAP_SECONDS))
+
+    return nap
+
+
 @dataclass
 class _Replacement:
     original: object
@@ -231,6 +248,8 @@ def _standing_in() -> Iterator[None]:
                 (getpass, "getpass", _unanswerable),
             ):
                 stack.enter_context(replaced(owner, name, stand_in(getattr(owner, name))))
+            if threading.current_thread() is not threading.main_thread():
+                stack.enter_context(replaced(time, "sleep", _wakeful(time.sleep)))
             stack.enter_context(_teed("stdout"))
             stack.enter_context(_teed("stderr"))
         yield

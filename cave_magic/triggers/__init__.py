@@ -1,6 +1,6 @@
 """Answering a question again whenever something happens."""
 
+from cave_magic.triggers.watch import Watch
+from cave_magic.triggers.watching import Watching
 
-class Watching:
-    def cancel_watches(self) -> None:
-        pass
+__all__ = ["Watch", "Watching"]

@@ -80,7 +80,7 @@ class Records:
             return
         # With no id, --fresh on the same words as last time is the same cell, and takes its place.
         previous = replayed.previous if replayed else self._previous(plan)[-1 if plan.fresh else 0]
-        cell, options = plan.cell, _options(plan)
+        cell, options = plan.cell, options_of(plan)
         entry = Approved(
             run.id, time.time(), run.question, options, previous, cell.id, cell.notebook
         )
@@ -173,7 +173,7 @@ class Records:
     def _objection(self, entry: Approved, plan: Plan, runs: Sequence[RunRecord]) -> str:
         if entry.kept:
             return ""
-        if entry.options != _options(plan):
+        if entry.options != options_of(plan):
             return "its options have changed"
         namespace = self._workspace.namespace
         for name, then in entry.inputs.items():
@@ -266,7 +266,7 @@ class Records:
         )
 
 
-def _options(plan: Plan) -> str:
+def options_of(plan: Plan) -> str:
     given = {k: v for k, v in plan.overrides.items() if isinstance(v, str | int | float)}
     given |= {"privacy": plan.settings.privacy, "into": plan.into or ""}
     given["with"] = "" if plan.only is None else f"[{','.join(plan.only)}]"

@@ -11,6 +11,7 @@ from cave_magic.semantic.history import History, Turn
 from cave_magic.semantic.observation import observe
 from cave_magic.semantic.plan import Plan
 from cave_magic.semantic.replay.evidence import Evidence
+from cave_magic.semantic.replay.standing import Repeated
 from cave_magic.steps import Step, Verdict
 from cave_magic.store.approved import Approved, ApprovedStep
 
@@ -18,6 +19,7 @@ _OBSERVATION_TOKENS = 400
 _KEPT = (
     "This answer was kept as code in a cell of its own, so nothing ran here. --fresh asks again."
 )
+_NOT_COVERED = "It does more than this watch has been allowed so far."
 _OLD_PROSE = "The figures have changed, so the earlier explanation is left out. --fresh asks again."
 
 
@@ -64,6 +66,8 @@ class Rerun:
                 return f"step {number} now fails"
             same = self.proof.results[number] == recorded.result
             same &= recorded.made in ("", self.proof.made[number])
+            if isinstance(self.entry, Repeated) and not same:
+                same = self.entry.stands_without(step, workspace.namespace)
             if not same and number < len(self.entry.steps):
                 return f"step {number} gives another result than the next was written from"
         if self.entry.prose and self.proof.prose_basis(done) != self.entry.prose_basis:
@@ -87,7 +91,15 @@ class Rerun:
 
     def _with_concerns(self, step: Step, recorded: ApprovedStep, done: list[Step]) -> Step:
         """What an old approval does not cover."""
+        concerns = self._concerns(step, recorded, done)
+        if not concerns or self.gate.approve == "all" or step.verdict.action != "allow":
+            return step
+        return replace(step, verdict=Verdict("ask", tuple(concerns)))
+
+    def _concerns(self, step: Step, recorded: ApprovedStep, done: list[Step]) -> list[str]:
         effects, concerns = step.effects, []
+        if isinstance(self.entry, Repeated):
+            return [] if self.entry.covers(effects) else [_NOT_COVERED]
         if effects.outside or effects.unknown:
             concerns.append("It may act outside memory, so it needs approval each time.")
         if effects.irreversible and recorded.undoable:
@@ -100,9 +112,7 @@ class Rerun:
             changed |= inputs & {self.plan.into}
         if self.ran_before and changed:
             concerns.append(f"It has already changed {', '.join(sorted(changed))} once.")
-        if not concerns or self.gate.approve == "all" or step.verdict.action != "allow":
-            return step
-        return replace(step, verdict=Verdict("ask", tuple(concerns)))
+        return concerns
 
     def _tell(self, text: str) -> Observed:
         self.history.add(Turn("user", "observation", text, self.plan.clearance))
