@@ -6,6 +6,7 @@ import sys
 import tracemalloc
 from pathlib import Path
 
+import fsspec
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -16,7 +17,7 @@ from cave_magic.errors import StoreError, UsageError
 from cave_magic.privacy import Redactor
 from cave_magic.settings import home
 from cave_magic.store import checkpoints
-from cave_magic.store.checkpoints import container, rebuilding
+from cave_magic.store.checkpoints import container, pickling, places, rebuilding
 from cave_magic.transcript import RunRecord, StepRecord
 
 KEY = "sk-ant-" + "a1B2c3D4" * 4
@@ -292,6 +293,89 @@ def test_a_failed_save_keeps_the_earlier_checkpoint(fault, raised, monkeypatch):
     with pytest.raises(raised):
         save({"n": 2})
     assert load().variables == {"n": 1} and list(path.parent.iterdir()) == [path]
+
+
+def test_a_checkpoint_of_any_size_is_on_the_disk_before_it_replaces_another(monkeypatch):
+    save({"n": 1})
+    synced = []
+    monkeypatch.setattr(places, "_SYNCED_UP_TO", 0)
+    monkeypatch.setattr(os, "fsync", synced.append)
+    save({"n": 2})
+    assert len(synced) == 1
+
+
+@pytest.mark.parametrize("size", [100_000, 2_000_000])
+def test_an_array_that_changes_during_a_save_still_loads(size, monkeypatch):
+    array, start = np.zeros(size), container.Writer.__init__
+
+    class Meddling:
+        def __init__(self, file):
+            self.file = file
+
+        def __getattr__(self, name):
+            return getattr(self.file, name)
+
+        def write(self, data):
+            array[:] += 1
+            return self.file.write(data)
+
+    monkeypatch.setattr(container.Writer, "__init__", lambda w, file: start(w, Meddling(file)))
+    save({"array": array, "n": 1})
+    assert load().variables["n"] == 1
+
+
+@pytest.mark.parametrize("fault", ["refuses", "ignores", "breaks off"])
+def test_a_remote_store_whose_move_does_not_replace(fault, tmp_path, monkeypatch):
+    url, system = f"memory://{tmp_path}/a", fsspec.filesystem("memory")
+    save({"n": 1}, url)
+    move = type(system).mv
+
+    def mv(self, source, target):
+        if fault == "breaks off" and source.endswith(".partial"):
+            self.pipe(target, b"half")
+            raise OSError("The connection was lost")
+        if fault == "refuses" and self.exists(target):
+            raise FileExistsError(target)
+        if not (fault == "ignores" and self.exists(target)):
+            move(self, source, target)
+
+    monkeypatch.setattr(type(system), "mv", mv)
+    if fault == "breaks off":
+        with pytest.raises(StoreError, match="connection was lost"):
+            save({"n": 2}, url)
+    else:
+        save({"n": 2}, url)
+    assert load(url).variables == {"n": 1 if fault == "breaks off" else 2}
+    assert len(system.ls(str(tmp_path))) == 1
+
+
+def test_a_remote_name_is_no_pattern(tmp_path):
+    with pytest.raises(UsageError, match="cannot name a checkpoint"):
+        save({}, f"memory://{tmp_path}/a*")
+
+
+def test_a_large_polars_frame_goes_in_parts_and_comes_back_whole(monkeypatch):
+    monkeypatch.setattr(pickling, "POLARS_PART", 100_000)
+    n = pl.col("n")
+    frame = pl.select(n=pl.int_range(50_000)).with_columns(
+        text=pl.when(n % 7 > 0).then(pl.format("a text that is not inlined {}", n)),
+        kind=(n // 999).cast(pl.String).cast(pl.Categorical),
+        level=pl.lit("low", pl.Enum(["high", "low"])),
+        when=n.cast(pl.Datetime("ms", "Asia/Tokyo")),
+        nested=pl.struct(pair=pl.concat_list(n, n)),
+    )
+    objects = frame.with_columns(thing=pl.Series([object()] * frame.height, dtype=pl.Object))
+    variables = {"frame": frame, "objects": objects, "same": [frame], "array": np.arange(99_999)}
+    save({"warm": frame.head()})
+    tracemalloc.start()
+    size = save({"frame": frame}).size
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < size / 4
+    assert list(save(variables).left_out) == ["objects"]
+    got = load().variables
+    assert got["frame"].equals(frame) and got["frame"].schema == frame.schema
+    assert got["same"][0] is got["frame"] and got["array"][-1] == 99_998
 
 
 def test_another_persons_checkpoint_needs_trust(tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ import os
 import struct
 from collections import deque
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -18,7 +18,8 @@ MAGIC = b"\x89cave checkpoint\n"
 VERSION = 1
 CHUNK = 1 << 19
 _STRETCH = 1 << 23
-"""From this size on, hashing is worth a thread of its own, beside the copying."""
+"""This much is read while another thread hashes the stretch before it."""
+_CHUNKS_WAITING = 2
 _HEADER = struct.Struct(f"<{len(MAGIC)}sI")
 _TRAILER = struct.Struct("<Q32s32s")
 
@@ -38,18 +39,29 @@ class Writer:
         self.write(_HEADER.pack(MAGIC, VERSION))
 
     def write(self, data: Any) -> int:
+        """Hashes and writes one copy, since another thread may be changing the original."""
         view = memoryview(data).cast("B")
         try:
-            if len(view) < _STRETCH:
-                self._hash.update(view)
-                self._file.write(view)
+            if len(view) <= CHUNK * _CHUNKS_WAITING:
+                self._hash.update(piece := bytes(view))
+                self._file.write(piece)
             else:
-                with ThreadPoolExecutor(1) as hashing:
-                    hashing.submit(self._hash.update, view)
-                    self._file.write(view)
+                self._write_long(view)
         except OSError as error:
             raise WriteFailed(f"Could not write the checkpoint: {error}") from error
         return len(view)
+
+    def _write_long(self, view: memoryview) -> None:
+        with ThreadPoolExecutor(1) as writing:
+            written: deque[Future[int]] = deque()
+            for start in range(0, len(view), CHUNK):
+                piece = bytes(view[start : start + CHUNK])
+                written.append(writing.submit(self._file.write, piece))
+                self._hash.update(piece)
+                if len(written) > _CHUNKS_WAITING:
+                    written.popleft().result()
+            for each in written:
+                each.result()
 
     def mark(self) -> Mark:
         return self._file.tell(), self._hash.copy()

@@ -27,6 +27,8 @@ _FUNCTION_ATTRIBUTES = (
     *("__defaults__", "__kwdefaults__", "__annotations__"),
 )
 _WORK_PER_BACKUP = 5
+POLARS_PART = 1 << 25
+"""Large enough that the allocator gives each part's memory back as soon as it is freed."""
 
 
 class Unsavable(Exception):
@@ -91,6 +93,9 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return kind, (value.shape, value.dtype, pickle.PickleBuffer(bytearray()))
         if (cleared := self.rules.columns.without_secrets(value)) is not value:
             return rebuilding.same, (cleared,)
+        if slices := _polars_parts(value):
+            self._streamed += map(_serialized, reversed(slices))
+            return rebuilding.polars_frame, tuple(pickle.PickleBuffer(bytearray()) for _ in slices)
         return super().reducer_override(value)
 
 
@@ -128,6 +133,20 @@ def _pieces(array: Any) -> Iterator[Any]:
     flags = ["external_loop", "buffered"]
     for piece in numpy.nditer(array, flags, order="C", buffersize=CHUNK // array.itemsize):
         yield numpy.ascontiguousarray(piece).view(numpy.uint8)
+
+
+def _polars_parts(value: Any) -> list[Any]:
+    """Polars pickles a frame as one copy of it all, so a large one goes in runs of rows."""
+    if not is_a(value, "polars", "DataFrame") or type(value) is not sys.modules["polars"].DataFrame:
+        return []
+    if (count := value.estimated_size() // POLARS_PART) < 2:
+        return []
+    value.head(1).serialize()  # A column of objects must fail now, as this variable's fault.
+    return list(value.iter_slices(-(-value.height // count)))
+
+
+def _serialized(part: Any) -> Iterator[bytes]:
+    yield part.serialize()
 
 
 def dump_all(

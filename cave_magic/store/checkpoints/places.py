@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from glob import has_magic
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,7 +21,7 @@ from cave_magic.store.checkpoints.container import read_header
 _SUFFIX = ".cave"
 _KEY_BYTES = 32
 _SYNCED_UP_TO = 64 << 20
-"""Waiting for the disk would make a larger save several times slower."""
+"""Waiting for the disk makes a larger save several times slower, so only a replacement does."""
 _ATOMIC_UPLOADS = frozenset({"s3", "gs", "gcs", "abfs", "az"})
 
 
@@ -65,7 +66,7 @@ class Local:
         with _draft(self.path.parent) as (file, draft):
             yield file
             file.flush()
-            if file.tell() <= _SYNCED_UP_TO:
+            if file.tell() <= _SYNCED_UP_TO or self.path.exists():
                 os.fsync(file.fileno())
             file.close()
             self._require_replaceable()
@@ -106,16 +107,29 @@ class Remote:
         if _ATOMIC_UPLOADS.intersection(protocols):
             system.put_file(draft, self.path)
             return
-        partial = f"{self.path}.{secrets.token_hex(4)}.partial"
+        if has_magic(self.path):  # fsspec would move every file that matches.
+            raise UsageError(f"{self.location} cannot name a checkpoint, as it holds *, ? or [.")
+        stem = f"{self.path}.{secrets.token_hex(4)}"
+        partial, earlier = f"{stem}.partial", f"{stem}.earlier"
         try:
             system.put_file(draft, partial)
             if hasattr(system, "chmod"):
-                system.chmod(partial, 0o600)
-            system.mv(partial, self.path)
+                system.chmod(partial, "600" if "webhdfs" in protocols else 0o600)
+            # Moving onto a file fails on SMB, does nothing on WebHDFS, and is a copy elsewhere.
+            if replaces := self._exists():
+                system.mv(self.path, earlier)
+            try:
+                system.mv(partial, self.path)
+            except BaseException:
+                if replaces:
+                    system.mv(earlier, self.path)
+                raise
         except BaseException:
             with suppress(Exception):
                 system.rm_file(partial)
             raise
+        if replaces:
+            system.rm_file(earlier)
 
     def _exists(self) -> bool:
         self.system.invalidate_cache()

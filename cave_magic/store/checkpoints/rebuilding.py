@@ -1,6 +1,7 @@
 """Functions that stored pickles call by name. Their names and arguments are part of the format."""
 
 import importlib
+import io
 import marshal
 import sys
 from contextlib import suppress
@@ -40,6 +41,15 @@ def module(name: str, submodules: list[str]) -> ModuleType:
         with suppress(Exception):
             importlib.import_module(submodule)
     return sys.modules[name]
+
+
+def polars_frame(*parts: bytearray) -> object:
+    polars = importlib.import_module("polars")
+    frames = []
+    for part in parts:
+        frames.append(polars.DataFrame.deserialize(io.BytesIO(part)))
+        part.clear()
+    return polars.concat(frames, rechunk=False)
 
 
 def same(value: object) -> object:
