@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -37,10 +38,10 @@ class Skill:
 
     def file(self, name: str) -> Path:
         """A bundled file. A path or a link that leads out of the folder is none."""
-        files, wanted = bundled_files(self.folder), Path(name).as_posix()
-        if wanted not in files:
+        files = {_composed(file): file for file in bundled_files(self.folder)}
+        if (wanted := _composed(Path(name).as_posix())) not in files:
             raise UsageError(f"The skill {self.name} has no {name}.{did_you_mean(wanted, files)}")
-        return self.folder / wanted
+        return self.folder / files[wanted]
 
     def injection(self) -> str | None:
         from importlib.util import decode_source
@@ -57,7 +58,7 @@ class Skill:
         import ast
 
         found = []
-        if self.name != self.folder.name:
+        if self.name != _composed(self.folder.name):
             found.append(f"Its name differs from its folder's, {self.folder.name}.")
         if self.name != self.name.lower() or not re.fullmatch(_STANDARD_NAME, self.name):
             found.append("A name should be up to 64 lower-case letters, digits and hyphens.")
@@ -101,7 +102,13 @@ def read_skill(path: Path, origin: Origin) -> Skill:
 
     if not (description := line("description")):
         raise UsageError(f"Skipped {path}: it has no description.")
-    return Skill(line("name") or path.parent.name, description, parts[2].strip(), path, origin)
+    name = _composed(line("name") or path.parent.name)
+    return Skill(name, description, parts[2].strip(), path, origin)
+
+
+def _composed(name: str) -> str:
+    """As it is typed. macOS may store an accent in a file's name apart from its letter."""
+    return unicodedata.normalize("NFC", name)
 
 
 def bundled_files(folder: Path) -> list[str]:

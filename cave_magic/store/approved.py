@@ -3,6 +3,8 @@
 import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
+from functools import cache
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -67,10 +69,10 @@ class ApprovedStore:
 
     def find(self, question: str) -> list[Approved]:
         rows = self._database.query(
-            "SELECT entry FROM approved WHERE project = ? AND question = ? AND NOT withdrawn",
-            (self._project, _storable(question)),
+            "SELECT entry FROM approved WHERE project = ? AND question IN (?, ?) AND NOT withdrawn",
+            (self._project, _storable(question), _disguised(question)),
         )
-        return [_entry(json.loads(text)) for (text,) in rows]
+        return [replace(_entry(json.loads(text)), question=question) for (text,) in rows]
 
     def put(self, entry: Approved, replacing: list[Approved]) -> None:
         with self._database.transaction() as connection:
@@ -87,21 +89,48 @@ class ApprovedStore:
             connection.execute(update, (withdrawn, run_id))
 
     def rewrite_prose(self, change: Callable[[str], str], *, all_projects: bool) -> None:
-        """The old wording leaves no trace in the file."""
+        """Apply `erased` to every entry. The old wording leaves no trace in the file."""
         chosen = "SELECT entry FROM approved WHERE ? OR project = ?"
         rows = self._database.query(chosen, (all_projects, self._project))
-        changed = [
-            (json.dumps(entry | {"prose": prose}), entry["run_id"])
-            for entry in (json.loads(text) for (text,) in rows)
-            if (prose := change(entry["prose"])) != entry["prose"]
-        ]
-        if changed:
-            with self._database.transaction() as connection:
-                connection.executemany("UPDATE approved SET entry = ? WHERE run_id = ?", changed)
-            self._database.scrub(rebuild=True)
+        entries = (_entry(json.loads(text)) for (text,) in rows)
+        if not (changed := [(old, new) for old in entries if (new := erased(old, change)) != old]):
+            return
+        with self._database.transaction() as connection:
+            for old, new in changed:
+                if new is None:
+                    connection.execute("DELETE FROM approved WHERE run_id = ?", (old.run_id,))
+                    continue
+                connection.execute(
+                    "UPDATE approved SET entry = ?, question = coalesce(?, question)"
+                    " WHERE run_id = ?",
+                    (
+                        json.dumps(asdict(new)),
+                        _disguised(old.question) if new.question != old.question else None,
+                        old.run_id,
+                    ),
+                )
+        self._database.scrub(rebuild=True)
 
     def close(self) -> None:
         self._database.close()
+
+
+def erased(entry: Approved, change: Callable[[str], str]) -> Approved | None:
+    """The entry without a forgotten text, or None where what is left could not be replayed.
+
+    A kept one always stays, or its cell would do again what the kept code does.
+    """
+    texts = [entry.question, entry.previous, entry.options, *entry.leans_on]
+    texts += [*entry.prose_leans_on, *(step.code for step in entry.steps)]
+    texts += [text for name, columns in entry.inputs.items() for text in (name, *columns)]
+    if all(change(text) == text for text in texts):
+        return replace(entry, prose=change(entry.prose))
+    if not entry.kept:
+        return None
+    wording = change(entry.question), change(entry.options), change(entry.previous)
+    return Approved(
+        entry.run_id, entry.approved_at, *wording, entry.cell_id, entry.notebook, kept=True
+    )
 
 
 def write_file(entries: list[Approved], path: Path, *, overwrite: bool) -> None:
@@ -129,22 +158,37 @@ def write_file(entries: list[Approved], path: Path, *, overwrite: bool) -> None:
 
 
 def read_file(path: Path) -> list[Approved]:
+    from pydantic import ValidationError
+
     try:
         document = json.loads(path.read_bytes())
         if document["kind"] != _FILE_KIND:
             raise ValueError("it is of another kind")
-        if document["version"] > VERSION:
+        if int(document["version"]) > VERSION:
             raise UsageError(f"{path} is from a newer cave_magic. Upgrade cave_magic to use it.")
         for cell in document["cells"]:
             for step in cell["steps"]:
+                if not isinstance(step["code"], list):
+                    raise ValueError("a step's code must be a list of lines")
                 # Naming the file is the approval.
                 step.update(code="\n".join(step["code"]), by_person=True)
-        return [_entry(cell) for cell in document["cells"]]
+        return _validator()(document["cells"])
     except OSError as error:
         raise UsageError(f"Cannot read the approved code in {path}: {error.strerror}.") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = f"cells.{'.'.join(map(str, first['loc']))}: {first['msg']}"
     except (ValueError, KeyError, TypeError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise UsageError(f"{path} is not a file of approved code: {cause}.") from None
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+    raise UsageError(f"{path} is not a file of approved code: {cause}.")
+
+
+@cache
+def _validator() -> Callable[[object], list[Approved]]:
+    """The file may have been edited by hand."""
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(list[Approved]).validate_python
 
 
 def _entry(data: dict[str, Any]) -> Approved:
@@ -153,3 +197,8 @@ def _entry(data: dict[str, Any]) -> Approved:
 
 def _storable(text: str) -> str:
     return text.encode(errors="replace").decode()
+
+
+def _disguised(question: str) -> str:
+    """Stands for a question that holds a forgotten text."""
+    return sha256(question.encode(errors="replace")).hexdigest()

@@ -143,7 +143,8 @@ def test_a_failing_qdrant_is_reported_and_asked_nothing_else(tmp_path):
                 memory.remember("cents")
         finally:
             server.shutdown()
-    assert paths == ["/collections/cave_memory_v1/exists"]
+    [path] = paths
+    assert path.startswith("/collections/cave_memory_v1_") and path.endswith("/exists")
 
 
 def test_a_model_that_cannot_be_fetched_is_reported(tmp_path, monkeypatch):
@@ -151,3 +152,17 @@ def test_a_model_that_cannot_be_fetched_is_reported(tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.hf_hub_download", Mock(side_effect=OSError("offline")))
     with opened(tmp_path, embedder="local") as memory, pytest.raises(StoreError, match="offline"):
         memory.recall("revenue")
+
+
+@pytest.mark.filterwarnings("ignore:Payload indexes")
+def test_people_on_one_qdrant_do_not_share_their_user_scope(tmp_path, monkeypatch):
+    from qdrant_client import QdrantClient
+
+    client = QdrantClient(":memory:")
+
+    def memory_of(user):
+        monkeypatch.setenv("JUPYTERHUB_USER", user)
+        return Memory(tmp_path, project="p", redact=str, store=QdrantStore(client))
+
+    memory_of("ada").remember("My salary is private", scope="user")
+    assert (len(memory_of("ada").entries()), len(memory_of("bob").entries())) == (1, 0)

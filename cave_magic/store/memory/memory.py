@@ -252,6 +252,7 @@ def _unit_vectors(embedder: Embedder, texts: Sequence[str]) -> list[Vector]:
 def _text(what: str, value: object, *, may_be_empty: bool = False) -> str:
     if not isinstance(value, str):
         raise UsageError(f"The {what} must be a string, not {type(value).__name__}.")
+    value = value.removeprefix("\ufeff").replace("\r\n", "\n")  # As Windows saves a text.
     if not (value.strip() or may_be_empty):
         raise UsageError(f"The {what} is empty.")
     return value.strip().encode(errors="backslashreplace").decode()

@@ -1,5 +1,7 @@
 """Memory in Qdrant: one point for each passage, with sparse vectors for the words."""
 
+import getpass
+import os
 import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,7 +27,7 @@ class QdrantStore:
     """`server` is the URL of a Qdrant on this machine, or your own `QdrantClient` for any other."""
 
     def __init__(
-        self, server: Any, *, collection: str = "cave_memory_v1", dimensions: int = 384
+        self, server: Any, *, collection: str | None = None, dimensions: int = 384
     ) -> None:
         self._url = server if isinstance(server, str) else None
         if self._url is not None and urlsplit(self._url).hostname not in _LOOPBACK:
@@ -34,7 +36,9 @@ class QdrantStore:
                 "To send memory to another, pass a QdrantClient of your own."
             )
         self._client: Any = None if self._url else server
-        self._collection = collection
+        # Whoever shares a collection shares its user scope. JupyterHub's users may share a login.
+        user = os.environ.get("JUPYTERHUB_USER") or getpass.getuser()
+        self._collection = collection or f"cave_memory_v1_{digest(user)}"
         self._dimensions = dimensions
 
     def put(self, entry: Entry, passages: Sequence[Passage]) -> None:
