@@ -132,6 +132,11 @@ class RemoteModel(ABC):
     def _ready(self) -> Server:
         """The server as it describes itself, and as the settings correct that."""
         found = self._server = self._server or self._blocking(self._detect)
+        if found.relays and self.destination == THIS_MACHINE:
+            raise ProviderError(
+                f"Ollama passes {self.model_id} on to its hosted service, which its name hides. "
+                "To use it all the same, name it by its tag that ends in cloud."
+            )
         small = self.options.small_model
         traits = replace(
             found.traits,

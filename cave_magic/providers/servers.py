@@ -25,6 +25,8 @@ class Server:
     """What a request adds to turn thinking off."""
     is_ollama: bool = False
     """And it runs the model itself."""
+    relays: bool = False
+    """Ollama passes this model's requests on to its hosted service."""
 
     def window(self, chosen: int | None) -> int | None:
         """A setting overrides the server's word, unless it would have prompts cut short."""
@@ -59,7 +61,7 @@ def ollama(probe: Probe, root: str, model_id: str) -> Server | None:
         return None
     shown = probe(f"{root}/api/show", {"model": model_id})
     facts = shown.get("model_info") or {}
-    if shown.get("remote_host"):
+    if relays := bool(shown.get("remote_host")):
         window = next((n for key, n in facts.items() if key.endswith(".context_length")), None)
     elif not (window := ollama_window(running, model_id)):
         # Only a loaded model has a window. A request with no prompt loads it.
@@ -72,7 +74,8 @@ def ollama(probe: Probe, root: str, model_id: str) -> Server | None:
         Traits(window, "vision" in capabilities, small),
         truncates=True,
         no_thinking={"reasoning_effort": "none"} if "thinking" in capabilities else {},
-        is_ollama=not shown.get("remote_host"),
+        is_ollama=not relays,
+        relays=relays,
     )
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from cave_magic.errors import ContextOverflow
+from cave_magic.errors import ContextOverflow, ProviderError
 from cave_magic.messages import Message, Request
 from cave_magic.protocols import Traits
 from tests.loopback import Status
@@ -93,6 +93,15 @@ def test_ollama_itself_measures_a_prompt_that_the_estimate_may_be_wrong_about(se
     for answer in ({}, Status(404)):
         server.routes["/api/chat"] = answer
         assert ask(spec, genes)[-1].reason == "complete"
+
+
+def test_a_cloud_model_under_another_name_does_not_pass_for_this_machine(server):
+    ollama(server)
+    server.routes["/api/show"]["remote_host"] = "https://ollama.com:443"
+    with pytest.raises(ProviderError, match="hosted service"):
+        ask("ollama:m")
+    assert not server.requests
+    assert prepare(model("ollama:m:cloud")).context_window == 131_072
 
 
 def test_a_window_that_the_server_does_not_state_can_be_set(server):

@@ -182,6 +182,7 @@ def _interrupt() -> None:
 
 
 def main(sources: list[str]) -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     signal.signal(signal.SIGINT, signal.default_int_handler)
     report = attach_to_parent(_interrupt)
     for source in sources:
