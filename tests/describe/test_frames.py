@@ -171,15 +171,21 @@ def test_ten_thousand_columns(budget):
     assert talk.ask("gene_5432 again") == ""
 
 
+def schema_lines(lazy):
+    head, advice, *columns = described(lazy).splitlines()
+    assert "small result" in advice
+    return [head, *columns]
+
+
 def never(*_):
     raise AssertionError("a job was started")
 
 
 def test_lazy_polars_and_duckdb_start_no_job():
     lazy = pl.LazyFrame({"a": [1]}).map_batches(never, schema={"a": pl.Int64})
-    assert described(lazy) == "v: polars LazyFrame, lazy\n- 'a': Int64"
+    assert schema_lines(lazy) == ["v: polars LazyFrame, lazy", "- 'a': Int64"]
     relation = duckdb.connect().sql("select error('ran')::int as a from range(3)")
-    assert described(relation) == "v: duckdb relation, lazy\n- 'a': INTEGER"
+    assert schema_lines(relation) == ["v: duckdb relation, lazy", "- 'a': INTEGER"]
     assert table_profile(relation).rows is None
 
 
@@ -189,8 +195,8 @@ def test_lazy_dask_and_ibis_start_no_job():
 
     frame = dask.dataframe.from_pandas(pd.DataFrame({"a": [1]}))
     lazy = frame.map_partitions(never, meta={"a": "int64"})
-    assert described(lazy) == "v: dask DataFrame, lazy\n- 'a': int64"
-    assert described(ibis.table({"a": "int64"})) == "v: ibis Table, lazy\n- 'a': int64"
+    assert schema_lines(lazy) == ["v: dask DataFrame, lazy", "- 'a': int64"]
+    assert schema_lines(ibis.table({"a": "int64"})) == ["v: ibis Table, lazy", "- 'a': int64"]
 
 
 @pytest.mark.parametrize("privacy", ["values", "schema"])

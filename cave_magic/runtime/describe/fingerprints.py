@@ -70,7 +70,10 @@ class _Reader:
                 and value.dialect.name != "sqlite"
             )
             return 0 if on_a_server else hash(repr(database[1]()))
-        if issubclass(cls, (type, FunctionType, ModuleType)) or as_lazy(value):
+        if lazy := as_lazy(value):
+            # Dask adds a column in place.
+            return hash((id(value), repr(lazy.schema())))
+        if issubclass(cls, (type, FunctionType, ModuleType)):
             return id(value)
         if is_opaque(value):
             # Its caches change as it is used, so only what it has learnt or been given counts.

@@ -1,13 +1,13 @@
 """A frame in words: a head line, and a short line for each column."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from datetime import datetime
 from typing import Any
 
 from cave_magic.privacy.peek import is_a
 from cave_magic.privacy.sampling import EXACT_ROWS, positions
-from cave_magic.runtime.describe.frames import Frame, Schema, dtype_of, dtype_text
+from cave_magic.runtime.describe.frames import Frame, Lazy, dtype_of, dtype_text
 from cave_magic.runtime.describe.literals import count, literal
 from cave_magic.runtime.describe.tables import Column, profile
 from cave_magic.runtime.describe.view import (
@@ -54,17 +54,17 @@ def frame_outline(name: str, frame: Frame, view: View) -> Outline:
     return Outline(head, parts, tabular=not frame.is_series)
 
 
-def lazy_outline(title: str, read_schema: Callable[[], Schema], view: View) -> Outline:
+def lazy_outline(lazy: Lazy, view: View) -> Outline:
     def parts() -> Parts:
-        schema = read_schema()
+        schema = lazy.schema()
 
         def line(position: int) -> str:
             label, dtype = schema[position]
             return f"- {label_text(label)}: {dtype_text(dtype, values=view.values)}"
 
-        return Parts("column", [label for label, _ in schema], line)
+        return Parts("column", [label for label, _ in schema], line, (lazy.advice,))
 
-    return Outline(f"{title}, lazy", parts, tabular=True)
+    return Outline(f"{lazy.title}, lazy", parts, tabular=True)
 
 
 def index_levels(index: Any) -> list[Any]:

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
-from cave_magic.privacy.peek import column_at, column_labels, is_a
-from cave_magic.runtime.describe.literals import plain
+from cave_magic.privacy.peek import children, column_at, column_labels, container_base, is_a
+from cave_magic.runtime.describe.engines import LAZY_CLASSES
+from cave_magic.runtime.describe.literals import is_scalar, plain
 
+_DISPLAYED_ITEMS = 100
 _SERIES = {
     "pandas": ("Series", "Index"),
     "polars": ("Series",),
@@ -17,26 +19,13 @@ _SERIES = {
 _FRAMES = {"pandas": ("DataFrame",), "polars": ("DataFrame",), "pyarrow": ("Table", "RecordBatch")}
 
 Schema = list[tuple[Hashable, object]]
-_LAZY: tuple[tuple[str, str, str, Callable[[Any], Any]], ...] = (
-    ("polars", "LazyFrame", "polars LazyFrame", lambda frame: frame.collect_schema().items()),
-    (
-        "duckdb",
-        "DuckDBPyRelation",
-        "duckdb relation",
-        lambda relation: zip(relation.columns, relation.types, strict=True),
-    ),
-    ("dask.dataframe", "DataFrame", "dask DataFrame", lambda frame: frame.dtypes.items()),
-    ("dask.dataframe", "Series", "dask Series", lambda series: [(series.name, series.dtype)]),
-    ("ibis.expr.types", "Table", "ibis Table", lambda table: table.schema().items()),
-    ("pyspark.sql", "DataFrame", "pyspark DataFrame", lambda frame: frame.dtypes),
-    ("pyspark.sql.connect.dataframe", "DataFrame", "pyspark DataFrame", lambda frame: frame.dtypes),
-    (
-        "pyarrow.dataset",
-        "Dataset",
-        "pyarrow Dataset",
-        lambda dataset: zip(dataset.schema.names, dataset.schema.types, strict=True),
-    ),
-)
+
+
+class Lazy(NamedTuple):
+    title: str
+    schema: Callable[[], Schema]
+    """Reading it starts no job."""
+    advice: str
 
 
 @dataclass(frozen=True)
@@ -82,16 +71,17 @@ def as_frame(value: object) -> Frame | None:
     return None
 
 
-def as_lazy(value: object) -> tuple[str, Callable[[], Schema]] | None:
-    """A lazy frame's title, and how to get its schema without starting a job."""
-    for module, name, title, schema in _LAZY:
-        if is_a(value, module, name):
-            return title, partial(_read, schema, value)
-    return None
+def as_lazy(value: Any) -> Lazy | None:
+    known = next((each for each in LAZY_CLASSES if is_a(value, each.module, each.name)), None)
+    return known and Lazy(known.title.format(value), lambda: [*known.schema(value)], known.advice)
 
 
-def _read(schema: Callable[[Any], Any], value: object) -> Schema:
-    return list(schema(value))
+def holds_lazy(value: object, depth: int = 3) -> bool:
+    """Whether displaying a value may run a query: its own, or that of one of its items."""
+    if not container_base(value):
+        return as_lazy(value) is not None
+    items = islice(children(value), _DISPLAYED_ITEMS if depth else 0)
+    return any(holds_lazy(item, depth - 1) for _, item in items if not is_scalar(item))
 
 
 def dtype_of(column: Any) -> Any:
@@ -101,7 +91,7 @@ def dtype_of(column: Any) -> Any:
 def dtype_text(dtype: object, *, values: bool) -> str:
     """Categories, field names and fill values inside a type are data, so they can be left out."""
     text = re.sub(r"time_unit='\w+', |time_zone=", "", str(dtype)).replace("(None)", "")
-    name = re.match(r"[A-Za-z0-9_ ]*", text)[0]  # type: ignore[index]
+    name = re.match(r"[A-Za-z0-9_ ]*", text.removeprefix("!"))[0]  # type: ignore[index]
     if name.lower() in ("enum", "categorical", "dictionary"):
         return name
     temporal = re.fullmatch(r"(?i)(?:datetime|timestamp|timedelta)\w*[\[(][\w ,=/']+[\])]", text)

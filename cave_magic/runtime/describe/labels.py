@@ -199,7 +199,7 @@ def _surface(value: Any) -> tuple[Iterable[object], Iterable[object]]:
     if is_a(value, "numpy", "ndarray"):
         return value.dtype.names or (), ()
     if lazy := as_lazy(value):
-        return [label for label, _ in lazy[1]()], ()
+        return [label for label, _ in lazy.schema()], ()
     if database := as_database(value):
         catalog = database[1]()
         return [*catalog, *(name for columns in catalog.values() for name, _ in columns)], ()

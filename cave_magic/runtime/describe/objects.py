@@ -97,7 +97,7 @@ def _outline(name: str, value: Any, view: View) -> Outline:
     if is_a(value, "numpy", "ndarray"):
         return _array(name, value, view)
     if lazy := as_lazy(value):
-        return lazy_outline(*lazy, view)
+        return lazy_outline(lazy, view)
     if database := as_database(value):
         return database_outline(*database, view)
     if function := definitions.unwrapped(value):

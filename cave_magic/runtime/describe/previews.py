@@ -12,7 +12,7 @@ from cave_magic.protocols import Teammate
 from cave_magic.runtime.describe.briefing import in_full
 from cave_magic.runtime.describe.definitions import is_opaque
 from cave_magic.runtime.describe.fitting import clip
-from cave_magic.runtime.describe.frames import Frame, as_frame
+from cave_magic.runtime.describe.frames import Frame, as_frame, as_lazy
 from cave_magic.runtime.describe.labels import Labels
 from cave_magic.runtime.describe.literals import (
     count,
@@ -47,7 +47,7 @@ def preview(value: object, *, privacy: Privacy, labels: Labels, budget: int) -> 
 def _content(value: Any, budget: int) -> str | None:
     if is_scalar(value):
         return _text(value, budget) if type(plain(value)) is str else literal(value, budget)
-    if issubclass(type(value), Teammate):
+    if issubclass(type(value), Teammate) or as_lazy(value):
         return None
     if frame := as_frame(value):
         return _largest(_frame_attempts(frame), budget)
@@ -134,6 +134,8 @@ def _container(value: Any, base: Any, size: int) -> str:
     def write(item: object, key: object = None) -> str:
         if (frame := as_frame(item)) and not looks_secret(key):
             return f"<{_frame(frame, min(inner, 10), 10)}>"
+        if lazy := as_lazy(item):
+            return f"<{lazy.title}, lazy>"
         return named_literal(key, item, _CELL_WIDTH, items=inner, depth=1 if length > 30 else 2)
 
     if base is dict:

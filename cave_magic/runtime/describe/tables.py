@@ -75,10 +75,9 @@ def table_profile(
     if (frame := as_frame(value)) and not frame.is_series:
         columns = [profile(label, frame.column(i), name) for i, label in wanted(frame.labels())]
         return Table(frame.library, frame.rows, frame.rows > EXACT_ROWS, tuple(columns))
-    if lazy := as_lazy(value):
-        schema = lazy[1]()
+    if (lazy := as_lazy(value)) and (schema := lazy.schema()):
         columns = [_typed(label, schema[i][1]) for i, label in wanted([n for n, _ in schema])]
-        return Table(lazy[0].split()[0], None, False, tuple(columns))
+        return Table(lazy.title.split()[0], None, False, tuple(columns))
     return None
 
 

@@ -5,8 +5,9 @@ import types
 from functools import cached_property
 
 from cave_magic.runtime.effects import catalogue, live
+from cave_magic.runtime.effects.engine_names import builds_query
 from cave_magic.runtime.effects.findings import Use
-from cave_magic.runtime.effects.state import KEYS, State
+from cave_magic.runtime.effects.state import State
 from cave_magic.runtime.effects.values import (
     FRAMES,
     IMMUTABLE,
@@ -59,7 +60,7 @@ class Access(State):
                 return SCALAR
             if ref.kind in ("instance", "class", "foreign"):
                 return self._of_instance(ref, name, node)
-            return self._of_data(ref, name)
+            return self.of_data(ref, name, node)
 
     def names_of(self, ref: Ref, name: str) -> tuple[str, ...]:
         """The dotted names of an attribute: by each class that its owner is an instance of."""
@@ -77,7 +78,7 @@ class Access(State):
             self.found.dynamic(node)
         elif path.startswith("os.environ"):
             self.found.flag("process", node)
-        elif name.startswith("_") and not name.endswith("__"):
+        elif name.startswith("_") and not name.endswith("__") and path != "ibis._":
             self.found.flag(None, node)
         target = live.MISSING
         if ref.live and live.is_a(ref.live.target, types.ModuleType):
@@ -86,17 +87,17 @@ class Access(State):
             path = name if catalogue.is_module_name(name) else path
             return one(Ref("named", path=path, receiver=ref._replace(receiver=None)))
         found = live.describe(target, frozenset((UNOWNED + path,)))
-        if found.kind in IMMUTABLE:
+        if found.kind in (*IMMUTABLE, "lazy"):
             return one(found)
         if found.kind == "named":
             elsewhere = found.path.split(".")[0] != path.split(".")[0]
             if live.is_a(target, types.ModuleType) or (elsewhere and not _is_plain(found, path)):
                 return one(found)
-        elif not catalogue.is_known(path) and not catalogue.outside_kind(path):
+        elif not (catalogue.is_known(path) or catalogue.outside_kind(path) or builds_query(path)):
             return one(found)
         return one(Ref("named", path=path, live=Live(target)))
 
-    def _of_data(self, ref: Ref, name: str) -> Value:
+    def of_data(self, ref: Ref, name: str, node: ast.AST) -> Value:
         """An attribute of a library's value. It remembers its receiver, in case it is called."""
         receiver = ref._replace(receiver=None, path="") if ref.receiver else ref
         if ref.kind in (*IMMUTABLE, "path", "figure", "buffer"):
@@ -147,7 +148,7 @@ class Access(State):
         if held:
             return held
         fallback = self.special(one(ref), ("__getattr__",), node, SCALAR)
-        return fallback | self._of_data(ref._replace(kind="opaque", live=None), name)
+        return fallback | self.of_data(ref._replace(kind="opaque", live=None), name, node)
 
     def _live_class(self, ref: Ref) -> type | None:
         if ref.live is None:
@@ -170,7 +171,7 @@ class Access(State):
         path = f"{live.class_name(owner)}.{name}"
         if not live.is_users(owner):
             if path.startswith("pathlib."):
-                return self._of_data(Ref("path"), name)
+                return self.of_data(Ref("path"), name, node)
             if (
                 ref.kind != "foreign"
                 and catalogue.is_known(path)
@@ -288,8 +289,6 @@ class Access(State):
         owners = NOBODY.union(*(ref.owners for ref in held))
         if kind in (None, "process") or path.endswith("into"):
             self.found.expose(owners)
-        if path.startswith("duckdb."):
-            return one(Ref("named", path="duckdb.DuckDBPyConnection"))
         return one(Ref("opaque", cells=owners if kind else NOBODY))
 
     def elements(self, value: Value, node: ast.AST) -> Value:
@@ -349,8 +348,7 @@ class Access(State):
                 return self.stored(ref) | {
                     r._replace(through=r.through | ref.through) for r in found
                 }
-        keys = self.stored(ref, KEYS) - self.stored(ref, None)
-        return self._elements(ref) - keys or OPAQUE
+        return self._elements(ref) - self.only_keys(ref) or OPAQUE
 
     def store(self, value: Value, slot: str | None, stored: Value, node: ast.AST) -> None:
         """Set or delete an attribute or, with no slot, an item."""

@@ -3,10 +3,10 @@
 import ast
 import types
 
-from cave_magic.runtime.effects import catalogue, live
+from cave_magic.runtime.effects import catalogue, engine_names, live
+from cave_magic.runtime.effects.engines import Engines, lazy
 from cave_magic.runtime.effects.findings import Findings, Use
 from cave_magic.runtime.effects.state import KEYS
-from cave_magic.runtime.effects.teammates import Teammates
 from cave_magic.runtime.effects.values import (
     FRAMES,
     IMMUTABLE,
@@ -18,6 +18,7 @@ from cave_magic.runtime.effects.values import (
     SCALAR,
     Arguments,
     Kind,
+    Query,
     Ref,
     Scope,
     Value,
@@ -32,11 +33,10 @@ _CLASSES: dict[str, Kind] = {
     **dict.fromkeys(("Path", "PosixPath", "WindowsPath"), "path"),
     "ndarray": "array",
 }
-_RUNS_SQL = ("sql", "query", "execute", "table", "from_query", "SQLContext")
 _CONSTRUCTORS = ("from", "cwd", "home", "deserialize")
 
 
-class Calls(Teammates):
+class Calls(Engines):
     def __init__(self, findings: Findings) -> None:
         super().__init__(findings)
         self.uncalled: dict[ast.AST, Ref] = {}
@@ -78,6 +78,8 @@ class Calls(Teammates):
             return self.call(methods, arguments, node)
         if ref.path == "partial" or (ref.live and type(ref.live.target).__name__ == "partial"):
             return self._partial(ref, arguments, node)
+        if ref.query:
+            return one(ref)  # A function that the engine applies to a column.
         if ref.path == "decorator":
             return arguments.get(0)
         if ref.kind in ("object", "figure", "array", *IMMUTABLE):
@@ -86,11 +88,7 @@ class Calls(Teammates):
             data = frozenset(r for r in arguments.values if r.kind not in (*FRAMES, "array"))
             made = self.new("object", node, arguments.values)
             return returned | self.elements(data, node) | {made}
-        return self._unknown_call("", one(ref), arguments, node)
-
-    def _unknown_call(self, path: str, held: Value, arguments: Arguments, node: ast.AST) -> Value:
-        returned = self.hand_over(None, "", Arguments(spread=arguments.values), node)
-        return self.unknown(path, held | arguments.values | returned, node)
+        return self.unknown_call("", one(ref), arguments, node)
 
     def _partial(self, ref: Ref, arguments: Arguments, node: ast.AST) -> Value:
         if ref.live and ref.kind == "object":
@@ -103,7 +101,7 @@ class Calls(Teammates):
             callee, *earlier = [v for k, v in slots.items() if isinstance(k, int)] or [OPAQUE]
             keywords = {k: v for k, v in slots.items() if isinstance(k, str)}
         else:
-            return self._unknown_call("", one(ref), arguments, node)
+            return self.unknown_call("", one(ref), arguments, node)
         positional = earlier + arguments.positional
         joined = Arguments(positional, keywords | arguments.keywords, arguments.spread)
         joined.open_keywords = arguments.open_keywords
@@ -124,8 +122,10 @@ class Calls(Teammates):
             methods = only_methods(self.attribute(frozenset(receivers), name, node), name)
             own = frozenset(method for method in methods if method.kind != "function")
             return self.call(own, arguments.rest(), node) or NONE
-        if path.startswith(("duckdb.", "polars.sql", "polars.SQLContext")) and name in _RUNS_SQL:
-            self.sql(arguments, node)
+        if path.partition(".")[0] in engine_names.PACKAGES:
+            return self.engine_function(path, arguments, node)
+        if path.startswith("polars.") and name in ("sql", "SQLContext"):
+            self.sql(arguments.get(0, "query") or OPAQUE, node)
         elif path in ("builtins.exec", "builtins.eval"):
             self.source(arguments)
         elif path in ("builtins.__import__", "importlib.import_module"):
@@ -134,12 +134,14 @@ class Calls(Teammates):
         if kind and known and kind != "dynamic code":
             self.leave_memory(kind, name, arguments, node)
             self.hand_over(None, name, arguments, node, path)
+            if path.startswith("polars.") and name.startswith("scan_"):
+                return lazy(Query("polars"))
             return one(Ref("table" if path.startswith(("pandas", "polars")) else "opaque"))
         if kind or not known:
             receiver = one(ref.receiver) if ref.receiver else NOTHING
             if ref.receiver and ref.receiver.kind == "foreign":
                 self.special(receiver, (), node)  # A file or cursor is used up by its methods.
-            return self._unknown_call(path, receiver, arguments, node)
+            return self.unknown_call(path, receiver, arguments, node)
         if path == "functools.partial" and not arguments.spread:
             made = self.row(node, arguments.positional)._replace(kind="function", path="partial")
             for key, value in arguments.keywords.items():
@@ -215,7 +217,7 @@ class Calls(Teammates):
                     path = live.class_name(base)
                     plain = catalogue.is_known(path) and not catalogue.outside_kind(path)
                 if not plain:
-                    return self._unknown_call("", NOTHING, arguments, node)
+                    return self.unknown_call("", NOTHING, arguments, node)
         made = cls._replace(kind="instance", boxes=frozenset((node,)), path="new", receiver=None)
         initialisers = self.members(made, "__init__", node) | self.members(made, "__new__", node)
         self.call(initialisers, arguments, node)
@@ -238,7 +240,7 @@ class Calls(Teammates):
         definitions = live.definitions(function)
         if not definitions:
             self.expose_globals(function.__code__)
-            return self._unknown_call("", NOTHING, arguments, node)
+            return self.unknown_call("", NOTHING, arguments, node)
         outer = self._scopes.setdefault(ref.live, Scope(function=function))
         defaults = {
             name: self.held_by(function, name, target) for name, target in _defaults(function)

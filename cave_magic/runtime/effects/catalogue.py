@@ -225,7 +225,7 @@ _KIND_OF_CLASS: dict[Kind, str] = {
     datetime.date datetime.time datetime.timedelta datetime.tzinfo decimal.Decimal re.Pattern
     fractions.Fraction uuid.UUID numpy.datetime64 numpy.timedelta64 numpy.dtype pandas.NAType
     pandas.Period pandas.Interval""",
-    "table": "pandas.DataFrame pandas.DataFrameGroupBy polars.DataFrame polars.LazyFrame",
+    "table": "pandas.DataFrame pandas.DataFrameGroupBy polars.DataFrame",
     "frame": """pandas.Series pandas.Index pandas.SeriesGroupBy pandas.Resampler pandas.BaseWindow
     polars.Series""",
     "array": "numpy.ndarray pandas.ExtensionArray",
@@ -284,5 +284,5 @@ def method_kind(name: str) -> OutsideKind | None:
 
 
 @cache
-def known_methods() -> frozenset[str]:
-    return words(files(__package__).joinpath("methods.txt").read_text("utf-8"))
+def known_methods(listing: str = "methods") -> frozenset[str]:
+    return words(files(__package__).joinpath(f"{listing}.txt").read_text("utf-8"))

@@ -82,15 +82,14 @@ class Embedded(Access):
             with self.inside(scope):
                 self.evaluate(tree.body)
 
-    def sql(self, arguments: Arguments, node: ast.AST) -> None:
-        """SQL for an engine that finds frames by their variables' names."""
-        for value in arguments.positional[:1] or [arguments.keywords.get("query", OPAQUE)]:
-            sources = texts(value)
-            if sources is None:
-                self.found.reach(node)
-            for word in re.findall(r"\w+", " ".join(sources or ())):
-                if word in self.found.namespace:
-                    self.look_up(word)
+    def sql(self, text: Value, node: ast.AST) -> dict[str, Value]:
+        """The variables that SQL names, for an engine that finds frames that way."""
+        sources = texts(text)
+        if sources is None:
+            self.found.reach(node)
+        spelt = re.findall(r"\w+", " ".join(sources or ()))
+        bound = self.found.namespace.keys() | self.top.names.keys() | self.scope.names.keys()
+        return {word: self.look_up(word) for word in spelt if word in bound}
 
     def magic(self, method: str, arguments: Arguments, node: ast.AST) -> Value:
         """A call on IPython's shell, which is what `!` and `%` lines turn into."""

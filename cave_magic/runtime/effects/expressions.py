@@ -119,6 +119,8 @@ class Expressions(Calls):
         if is_identity:
             return SCALAR
         result = self.special(operands, (*OPERATORS, "__iter__"), node, operands)
+        if query := self.combined(operands):
+            return result | query
         kinds = {ref.kind for ref in operands}
         if "path" in kinds:
             return result | {Ref("path")}

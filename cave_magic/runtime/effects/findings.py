@@ -45,6 +45,7 @@ class Findings:
     outside: dict[Outside, None] = field(default_factory=dict)
     unknown: dict[str, None] = field(default_factory=dict)
     irreversible: dict[str, None] = field(default_factory=dict)
+    collects: dict[str, None] = field(default_factory=dict)
     complete: bool = True
     """False if the analysis gave up before the end of the step."""
     vouched: bool = False
@@ -65,6 +66,10 @@ class Findings:
             self.outside[Outside(kind, self._source(where))] = None
         else:
             self.unknown[self._source(where)] = None
+
+    def collect(self, where: ast.AST) -> None:
+        if not self.vouched:
+            self.collects[self._source(where)] = None
 
     def change(self, owners: Iterable[str], *, through: bool = False) -> None:
         for owner in owners:
@@ -109,6 +114,7 @@ class Findings:
             outside=tuple(self.outside),
             unknown=tuple(self.unknown),
             irreversible=tuple(self.irreversible),
+            collects=tuple(self.collects),
         )
 
     def _source(self, where: ast.AST | str) -> str:

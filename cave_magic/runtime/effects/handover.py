@@ -3,7 +3,7 @@
 import ast
 from abc import abstractmethod
 
-from cave_magic.runtime.effects import catalogue, live
+from cave_magic.runtime.effects import catalogue, engine_names, live
 from cave_magic.runtime.effects.access import ITERATION
 from cave_magic.runtime.effects.catalogue import words
 from cave_magic.runtime.effects.embedded import Embedded
@@ -81,6 +81,10 @@ class Handover(Embedded):
         self.calling_back -= callbacks
         return returned
 
+    def unknown_call(self, path: str, held: Value, arguments: Arguments, node: ast.AST) -> Value:
+        returned = self.hand_over(None, "", Arguments(spread=arguments.values), node)
+        return self.unknown(path, held | arguments.values | returned, node)
+
     def _is_callback(self, ref: Ref, standard: bool) -> bool:
         if ref.kind in ("function", "class"):
             return True
@@ -98,6 +102,10 @@ class Handover(Embedded):
         table = receiver.live if receiver.kind == "table" else None
         if table and live.column_is_plain(table.target, name) is not None:
             return False
+        if receiver.query:
+            engine = receiver.query.engine
+            acts = receiver.query.role in ("session", "writer") or name in engine_names.COLLECTS
+            return acts or (name != "load" and bool(engine_names.leaves_memory(engine, name)))
         if receiver.kind in FRAMES:
             # Any other attribute, such as `load`, is a column.
             writes = name.startswith(("to_", "write_", "sink_", "serialize"))

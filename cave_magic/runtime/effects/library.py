@@ -32,13 +32,13 @@ _COLLECTIONS = words(
     compress nlargest nsmallest sample choices"""
 )
 _ROWS = words("zip zip_longest product")
-_UNARY = words(
+UNARY = words(
     """abs absolute fabs negative positive sign sqrt cbrt square exp exp2 expm1 log log2 log10 log1p
     sin cos tan sinh cosh tanh arcsin arccos arctan floor ceil trunc rint reciprocal isnan
     isfinite isinf logical_not invert deg2rad rad2deg radians degrees"""
 )
 _OUT_POSITIONS = {
-    **dict.fromkeys(_UNARY, 1),
+    **dict.fromkeys(UNARY, 1),
     **dict.fromkeys(
         words(
             """add subtract multiply divide true_divide floor_divide power mod remainder maximum
@@ -153,8 +153,6 @@ class Library(Handover):
         )
 
     def library_method(self, ref: Ref, name: str, arguments: Arguments, node: ast.AST) -> Value:
-        if ref.kind == "scalar" and isinstance(ref.const, str) and not hasattr(str, name):
-            return NOTHING  # A dict's key, which the analysis does not keep apart from its values.
         if ref.kind == "path":
             if name not in catalogue.PURE_PATH_METHODS:
                 self.found.flag("files", node)
@@ -273,14 +271,15 @@ class Library(Handover):
                 self.elements(one(ref), node) if ref.cells else NOTHING
             )
         held = self.elements(one(ref), node)
+        values = held - self.only_keys(ref) or held
         if name == "items":
             keys = frozenset(key for key in held if key.kind in IMMUTABLE) | self.stored(ref, KEYS)
-            row = self.row((node, "row"), [keys or SCALAR, held])
+            row = self.row((node, "row"), [keys or SCALAR, values])
             return one(self.new("container", node, one(row)))
         if name in ("values", "keys", "copy") and ref.kind == "container":
-            return one(self.new("container", node, held))
+            return one(self.new("container", node, values if name == "values" else held))
         if name in ("get", "pop", "popleft", "setdefault"):
-            return held | arguments.rest().values
+            return values | arguments.rest().values
         if name in ("fit", "partial_fit") or name.startswith("set_"):
             return one(ref)
         if name.startswith(("predict", "fit_", "transform", "score")) or ref.kind == "stateful":

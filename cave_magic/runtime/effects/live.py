@@ -11,7 +11,7 @@ from itertools import chain, islice
 from typing import Any
 
 from cave_magic.protocols import Teammate
-from cave_magic.runtime.effects import catalogue
+from cave_magic.runtime.effects import catalogue, engine_names
 from cave_magic.runtime.effects.values import (
     FALSE,
     NOBODY,
@@ -21,6 +21,7 @@ from cave_magic.runtime.effects.values import (
     Kind,
     Live,
     Names,
+    Query,
     Ref,
 )
 
@@ -141,6 +142,8 @@ def describe(target: Any, owners: Names) -> Ref:
         return Ref(kind, live=live, boxes=boxes, path=dotted_name(target))
     if path := dotted_name(target):
         return Ref("named", live=live, path=path)
+    if query := _query(cls):
+        return Ref("lazy", owners, live=live, query=query)
     kind = _kind(target)
     if kind in ("number", "scalar"):
         return Ref(kind)
@@ -157,6 +160,17 @@ def describe(target: Any, owners: Names) -> Ref:
     return Ref(kind, owners, through, owners, NOBODY if plain else owners, boxes, live)
 
 
+def _short_names(cls: type) -> list[str]:
+    """A class and its bases, each by its package and its own name."""
+    paths = (class_name(base).split(".") for base in bases(cls))
+    return [f"{parts[0]}.{parts[-1]}" for parts in paths]
+
+
+def _query(cls: type) -> Query | None:
+    found = filter(None, map(engine_names.CLASSES.get, _short_names(cls)))
+    return None if is_users(cls) else next(found, None)
+
+
 def _kind(target: object) -> Kind:
     cls = type(target)
     if is_a(target, Teammate):
@@ -166,9 +180,8 @@ def _kind(target: object) -> Kind:
     name = class_name(cls)
     if member(cls, "__next__")[0] and not catalogue.outside_kind(name):
         return "stream"
-    for base in bases(cls):
-        parts = class_name(base).split(".")
-        if kind := catalogue.KINDS.get(f"{parts[0]}.{parts[-1]}"):
+    for short in _short_names(cls):
+        if kind := catalogue.KINDS.get(short):
             return kind
     if not catalogue.is_known(name) or catalogue.outside_kind(name):
         return "foreign"

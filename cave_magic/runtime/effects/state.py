@@ -1,7 +1,7 @@
 """The state of the analysis: what names are bound to, and what containers hold.
 
 The analysis runs a step on stand-in values. Each layer adds one job to the one below it: state,
-access, embedded code, handover, library, teammates, calls, expressions, statements.
+access, embedded code, handover, library, teammates, engines, calls, expressions, statements.
 """
 
 import ast
@@ -9,11 +9,13 @@ import builtins
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 from cave_magic.runtime.effects import catalogue, live
 from cave_magic.runtime.effects.findings import Findings, Use
 from cave_magic.runtime.effects.values import (
     FRAMES,
+    IMMUTABLE,
     NOBODY,
     NOTHING,
     OPAQUE,
@@ -208,6 +210,15 @@ class State(ABC):
                 held = {item._replace(through=item.same) for item in held}
             self._samples[ref] = frozenset(held)
         return self._samples[ref] | self.stored(ref)
+
+    def only_keys(self, ref: Ref) -> Value:
+        """What a dict holds as a key, and not as a value too."""
+        keys, values = self.stored(ref, KEYS), self.stored(ref, None)
+        if ref.live and type(table := ref.live.target) is dict:
+            pairs = list(islice(table.items(), live.SAMPLE))
+            keys |= {live.describe(key, ref.same) for key, _ in pairs}
+            values |= {live.describe(value, ref.same) for _, value in pairs}
+        return frozenset(key for key in keys - values if key.kind in IMMUTABLE)
 
     def closure(self, value: Value) -> Value:
         """A value and all that it is known to hold, at any depth."""

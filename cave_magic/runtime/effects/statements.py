@@ -4,7 +4,7 @@ import ast
 import sys
 from collections.abc import Callable
 
-from cave_magic.runtime.effects import catalogue, live
+from cave_magic.runtime.effects import catalogue, engine_names, live
 from cave_magic.runtime.effects.expressions import Expressions
 from cave_magic.runtime.effects.findings import Use
 from cave_magic.runtime.effects.handover import PRINTING
@@ -237,6 +237,8 @@ class Statements(Expressions):
                 familiar = module in sys.modules or path.split(".")[0] in sys.stdlib_module_names
                 if alias.name == "*" or module == "__main__":
                     self.found.dynamic(node)
+                elif module in engine_names.MODULES:
+                    pass  # What is taken from it is judged where it is used.
                 elif kind and name not in self._loaded and not self.found.within:
                     # Where the step goes on to use it, the use is what gets flagged.
                     self.found.flag(kind, node)

@@ -16,6 +16,7 @@ Kind = Literal[
     "table",  # surely a DataFrame, or a grouping of one
     "frame",  # a DataFrame, Series, Index or Polars expression
     "array",
+    "lazy",  # a query that an engine runs on request, or that engine's session
     "container",
     "object",  # anything else that a known library made
     "figure",
@@ -66,6 +67,13 @@ class Scope:
         return self.parent.outermost if self.parent else self
 
 
+class Query(NamedTuple):
+    engine: str
+    small: bool = False
+    """An aggregate or a limit bounds its result, or it holds no rows."""
+    role: Literal["table", "grouped", "window", "accessor", "writer", "session"] = "table"
+
+
 class Ref(NamedTuple):
     """One thing that an expression may be."""
 
@@ -87,6 +95,7 @@ class Ref(NamedTuple):
     receiver: "Ref | None" = None
     node: ast.AST | None = None
     scope: Scope | None = None
+    query: Query | None = None
 
     @property
     def owners(self) -> Names:
