@@ -1,5 +1,6 @@
 """Sending a job to another process, with no key in it, and getting its rollout back."""
 
+import dataclasses
 import io
 import pickle
 import re
@@ -35,6 +36,8 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, value: Any) -> Any:
         kind = type(value)
+        if value is dataclasses.MISSING:  # A copy of it would give every field a default.
+            return getattr, (dataclasses, "MISSING")
         if any(_is_client(base) for base in kind.__mro__):
             raise UsageError(f"An {kind.__name__} client holds a key. {_INSTEAD}")
         if issubclass(kind, type) and not is_published(value):
