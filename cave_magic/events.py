@@ -99,6 +99,8 @@ class RequestSent:
     """A reply begins. The request is exactly what left."""
 
     request: Request
+    model: str = ""
+    """Its name, which for `local` is not known until it is ready."""
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,8 @@ class StreamEnded:
 
     reason: Literal["complete", "length", "refusal"]
     usage: Usage
+    counted: bool = True
+    """The input tokens are the server's own count, not an estimate."""
 
 
 @dataclass(frozen=True)

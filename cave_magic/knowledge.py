@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from cave_magic.errors import UsageError, did_you_mean
 from cave_magic.roles import Role
-from cave_magic.run import Parts
+from cave_magic.semantic.parts import Parts
 from cave_magic.semantic.plan import known_roles
 from cave_magic.skills import Skill
 
@@ -72,6 +72,9 @@ class Knowledge:
             raise UsageError(f"The skill {name} is not active.{did_you_mean(name, active)}")
         self.revision += 1
         self._parts.conversation.deactivate(name)
+
+    def awaiting_trust(self) -> list[str]:
+        return list(self._parts.shelf.look().awaiting.values())
 
     def trust(self, name: str | None = None) -> list[str]:
         """Trust the project's skills and AGENTS.md as they are now, or just one of them."""

@@ -3,13 +3,17 @@
 import re
 from collections.abc import Sequence
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cave_magic.console import available_person
 from cave_magic.errors import UsageError, did_you_mean
+from cave_magic.notebook import cell
 from cave_magic.notebook.options import Option, parse_command
 from cave_magic.notebook.running import shown
 from cave_magic.notebook.wording import columns, one_line
+from cave_magic.settings import home
 
 if TYPE_CHECKING:
     from cave_magic.notebook.extension import Extension
@@ -49,6 +53,7 @@ RECALL_OPTIONS = (_TAGS, _ROLE)
 _ACTIONS = ("activate", "deactivate", "check", "trust")
 _LISTED = 30
 _ID = 8
+_marked: set[Path] = set()
 
 
 def remember(extension: "Extension", line: str) -> str:
@@ -59,7 +64,10 @@ def remember(extension: "Extension", line: str) -> str:
         if text:
             raise UsageError("Give a text or --file, not both. Quote a path that holds spaces.")
         path = Path(file).expanduser()
-        text, details = read_text(path), {"name": path.name, "kind": "document", **details}
+        whole, project = path.resolve(), extension.agent.project
+        # By its path, or one folder's README would replace another's.
+        name = (whole.relative_to(project) if whole.is_relative_to(project) else whole).as_posix()
+        text, details = read_text(path), {"name": name, "kind": "document", **details}
     elif not text:
         raise UsageError("Say what to remember: %cave remember The fiscal year starts in April")
     entry = extension.agent.remember(text, **details)
@@ -106,8 +114,7 @@ def skills(extension: "Extension", line: str) -> str:
     if action == "check":
         return _check(extension, name)
     if action == "trust":
-        trusted = ", ".join(agent.trust(name or None))
-        return f"Trusted until changed: {trusted}" if trusted else "Nothing awaits trust."
+        return _trust(extension, name)
     if not name:
         raise UsageError(f"Say which skill: %cave skills {action} NAME")
     if action == "deactivate":
@@ -119,6 +126,26 @@ def skills(extension: "Extension", line: str) -> str:
     else:
         agent.activate_skill(name)
     return f"The skill {name} is active."
+
+
+def _trust(extension: "Extension", name: str) -> str:
+    """A cell that is run again, as by Run All, must not trust what has arrived since."""
+    agent, place = extension.agent, cell.cell_id() or ""
+    mark = home() / "trusted" / sha256(f"{agent.project}\0{place}".encode()).hexdigest()
+    awaiting = ", ".join(each for each in agent.awaiting_trust() if name in ("", each))
+    # With no id, only another kernel shows that this is a rerun.
+    if awaiting and mark.exists() and (place or mark not in _marked):
+        person = available_person()
+        if not (person and person.confirm(f"New or changed since: {awaiting}. Trust that too?")):
+            raise UsageError(
+                f"Not trusted, since it is new or has changed since this last ran: {awaiting}. "
+                "Read it, then confirm in a live notebook, or call cave_magic.current().trust()."
+            )
+    if not (trusted := ", ".join(agent.trust(name or None))):
+        return "Nothing awaits trust."
+    mark.touch()
+    _marked.add(mark)
+    return f"Trusted until changed: {trusted}"
 
 
 def _handle(entry: "Entry") -> str:

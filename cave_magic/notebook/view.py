@@ -3,7 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import repeat
 
 from cave_magic import events
@@ -189,6 +189,8 @@ class View(ABC):
                 card.forget_reply()
                 card.progress, self.activity = None, "Waiting for the model"
                 self.replaying = False
+                if self.started and event.model and not depth:
+                    self.started = replace(self.started, model=event.model)
             case events.ReasoningDelta(text):
                 card.reasoning, self.activity = card.reasoning + text, "Thinking"
             case events.TextDelta(text):

@@ -258,7 +258,8 @@ class RemoteModel(ABC):
         reason = piece.reason
         if reason == "complete" and self._was_cut(piece.tokens, body, server.traits.context_window):
             reason = "length"
-        yield StreamEnded(reason, self._usage(piece.tokens, request, "".join(written)))
+        usage = self._usage(piece.tokens, request, "".join(written))
+        yield StreamEnded(reason, usage, counted=bool(piece.tokens.input))
 
     def _usage(self, tokens: Tokens, request: Request, reply: str) -> Usage:
         """The run's budget needs a figure for a missing count, but no price is put on a guess."""

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from cave_magic.runtime import figures
 from cave_magic.runtime.capture import Capture, capturing, replaced
 from cave_magic.runtime.describe import Labels, preview
-from cave_magic.runtime.describe.frames import as_lazy
+from cave_magic.runtime.describe.frames import holds_lazy
 from cave_magic.runtime.describe.view import is_published
 from cave_magic.runtime.interrupts import Deadline, Hold, interrupt
 from cave_magic.steps import Failure, Outcome
@@ -216,7 +216,7 @@ def _show_value(value: Any, capture: Capture) -> None:
         value = getattr(value, "figure", value)
     elif (numpy := sys.modules.get("numpy")) and isinstance(value, numpy.number | numpy.bool_):
         value = value.item()  # 3.5 reads better than np.float64(3.5).
-    elif as_lazy(value):  # Displaying it may run its query.
+    elif holds_lazy(value):  # Displaying it may run its query.
         value = Pretty(data=preview(value, privacy="values", labels=Labels(), budget=1000))
     with capture.unrecorded():
         display(value)

@@ -22,7 +22,7 @@ from cave_magic.protocols import Model, Traits
 from cave_magic.providers.address import THIS_MACHINE
 from cave_magic.runtime.cells import changed_in_place, recent_cells
 from cave_magic.runtime.describe import brief
-from cave_magic.runtime.workspace import ScopedRuntime
+from cave_magic.runtime.scoped import ScopedRuntime
 from cave_magic.semantic import prompt
 from cave_magic.semantic.compaction import compact
 from cave_magic.semantic.desk import Desk
@@ -240,7 +240,7 @@ class Dialogue:
 
     def _hear(self, request: Request) -> Generator[Event, None, Heard]:
         self._history.awaiting_reply = True
-        yield RequestSent(request)
+        yield RequestSent(request, self._model.name)
         parser, reasoning, written, ended = ReplyParser(), "", "", None
         with closing(self._model.stream(request)) as stream:
             for event in stream:
@@ -262,7 +262,7 @@ class Dialogue:
             cost = 0.0 if self._model.destination == THIS_MACHINE else None
             guess = Usage(1, self._history.tokens, 0, estimate_tokens(reasoning + written), cost)
             ended = StreamEnded("complete", guess)
-        else:
+        elif ended.counted:
             self._history.count(ended.usage.input_tokens)
         reply = parser.finish()
         self._history.add_reply(reply.text, self._clearance)

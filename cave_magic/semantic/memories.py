@@ -112,8 +112,6 @@ class Memories:
     def remember(self, conversation: Conversation, text: str, **details: Any) -> "Entry":
         self._workspace.redactor.refresh()
         details.setdefault("kind", "note" if details.get("name") is None else "fact")
-        if isinstance(text, str):
-            text = text.removeprefix("\ufeff").replace("\r\n", "\n")
         entry = self.store.remember(text, conversation=conversation.history.id, **details)
         # The model must not go on reading what this has replaced.
         earlier = (key for key in conversation.history.shown if key[0] == entry.id)

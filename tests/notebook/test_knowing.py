@@ -20,12 +20,26 @@ def test_remember_recall_and_forget(page, tmp_path):
     page.do("%cave forget bite")
     page.do("%%cave -y\nWhat is the okapi fee?")
     assert "$5 {a day}" in (sent := page.do("%cave sent")) and "bites" not in sent
-    for name in ("fee", "мои notes.md"):
+    for name in ("fee", notes.resolve()):
         assert "Erased" in page.do(f"%cave forget {name}")
     page.do("%%cave -y\nAnd now?")
     assert "$5" not in page.do("%cave sent")
     page.do("cave_magic.remember('An old run', name='old', author='agent')")
     assert "stay in the journal" in page.do("%cave forget old")
+
+
+def test_a_trust_cell_that_runs_again_does_not_trust_what_is_new(page):
+    def trust(text, **options):
+        page.do(f"open('AGENTS.md', 'w').write({text!r})")
+        return page.start("%cave skills trust", cell_id="trusting", **options)
+
+    try:
+        assert "Trusted" in page.finish(trust("Use euros.")).text
+        assert "Not trusted" in page.finish(trust("Use lira.", allow_stdin=False)).text
+        page.type(asking := trust("Use yen."), "y")
+        assert "Trusted" in page.finish(asking).text
+    finally:
+        page.do("import os; os.remove('AGENTS.md')")
 
 
 def test_skills_are_listed_checked_trusted_and_activated(page):
