@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_STOP_AGAIN_SECONDS = 0.5
+_WAKE_SECONDS = 0.25
 _loop: contextvars.ContextVar["AbstractEventLoop | None"] = contextvars.ContextVar(
     "the loop that awaits this thread", default=None
 )
@@ -144,7 +144,7 @@ async def in_worker(job: Callable[[], T], stop: Callable[[], None], *, eager: bo
     """If cancelled, calls `stop` until the job has ended. `eager` does so from the start."""
     import asyncio
 
-    loop, done = asyncio.get_running_loop(), asyncio.Event()
+    loop, woken = asyncio.get_running_loop(), asyncio.Event()
     outcome: Future[T] = Future()
 
     def work() -> None:
@@ -155,18 +155,25 @@ async def in_worker(job: Callable[[], T], stop: Callable[[], None], *, eager: bo
             outcome.set_exception(error)
         _loop.reset(token)
         with suppress(RuntimeError):  # The loop is closed.
-            loop.call_soon_threadsafe(done.set)
+            loop.call_soon_threadsafe(woken.set)
+
+    async def wait_a_while() -> None:
+        """Not for ever: ipykernel acts on an interrupt only once something wakes its loop."""
+        timer = loop.call_later(_WAKE_SECONDS, woken.set)
+        try:
+            await woken.wait()
+        finally:
+            timer.cancel()
+            woken.clear()
 
     background.start(work)
     try:
-        if not eager:
-            await done.wait()
+        while not (eager or outcome.done()):
+            await wait_a_while()
     finally:
         while not outcome.done():
             stop()  # Again and again, since code may swallow an interrupt.
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_STOP_AGAIN_SECONDS):
-                    await done.wait()
+            await wait_a_while()
     return outcome.result()
 
 

@@ -11,11 +11,13 @@ import subprocess
 import sys
 import threading
 import weakref
+from pathlib import Path
 
 import pandas as pd
 import pytest
 import redis
 import redis.asyncio
+from markdown_it import MarkdownIt
 from redis.backoff import ConstantBackoff
 from redis.retry import Retry
 
@@ -29,6 +31,8 @@ from tests.support import Somebody, answer, scripted, step, whole
 PATIENCE = 60
 YES = Decision("approve")
 ADD = answer("total += event['amount']\ntotal")
+PAGE = (Path(__file__).parents[1] / "docs/triggers.md").read_text(encoding="utf-8")
+EXAMPLES = [token.content for token in MarkdownIt().parse(PAGE) if "assert " in token.content]
 
 
 @pytest.fixture(autouse=True)
@@ -207,6 +211,25 @@ def test_code_written_from_one_payloads_content_is_not_reused_for_another(last, 
     assert (watch.answered, watch.result.value) == ((2, 6) if reused else (1, None))
 
 
+def test_an_item_that_the_model_gives_up_on_is_kept():
+    agent, _ = scripted({"total": 0}, ADD, "It has no amount.")
+    watch = agent.watch(inbox := filled({"amount": 1}, {}, {"amount": 2}), "Add it up")
+    serve(agent, inbox.empty)
+    assert (watch.result.value, watch.unanswered, watch.asked) == (3, [{}], 2)
+    assert "It has no amount." in watch.message
+
+
+def test_a_check_judges_every_firing():
+    agent, _, watch, _ = approved({"total": 0}, inbox := orders(1, -5, 2), ADD, check="total > 0")
+    serve(agent, inbox.empty)
+    assert (agent.retrieve("total"), watch.unanswered) == (3, [{"amount": -5}])
+
+
+@pytest.mark.parametrize("code", EXAMPLES)
+def test_the_documented_examples_hold(code):
+    exec(code, {"__name__": "__main__"})
+
+
 def test_model_calls_are_bounded_unless_each_firing_is_to_ask(monkeypatch):
     monkeypatch.setattr(watches, "MOST_ASKED", 3)
     for fresh, calls in ((False, 3), (True, 5)):
@@ -221,7 +244,7 @@ def test_firings_leave_the_conversation_and_undo_alone_and_hold_no_old_payload()
     class Payload:
         pass
 
-    agent, model = scripted({"n": 0}, answer("mine = 1"), answer("n += 1\nn"))
+    agent, _ = scripted({"n": 0}, answer("mine = 1"), answer("n += 1\nn"))
     agent.run("Mine")
     before, inbox = (agent.runs, agent.timeline, agent.context_tokens), queue.Queue()
     references = [weakref.ref(inbox.put(each := Payload()) or each) for _ in range(60)]
@@ -366,7 +389,8 @@ def test_async_sources_and_approval_are_served_without_blocking_the_loop():
 
 @pytest.fixture
 def server(tmp_path):
-    assert (program := shutil.which("redis-server")), "These tests need redis-server on PATH."
+    program = shutil.which("redis-server")
+    assert program, "These tests need redis-server on PATH."
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", ""]

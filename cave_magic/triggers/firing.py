@@ -8,13 +8,14 @@ from pathlib import Path
 from cave_magic.errors import UndoError, UsageError
 from cave_magic.events import Event, RequestSent, Result, RunFinished, StepDecided, StepFinished
 from cave_magic.protocols import Person
-from cave_magic.run import Parts, Run
+from cave_magic.run import Run
 from cave_magic.runtime.capture import Diversion, diverted
 from cave_magic.runtime.interrupts import Hold
 from cave_magic.runtime.transactions import Ledger, Reverted
 from cave_magic.runtime.workspace import Workspace
 from cave_magic.semantic.approval import GO_ON, INTERRUPTED
 from cave_magic.semantic.conversation import Conversation
+from cave_magic.semantic.parts import Parts
 from cave_magic.semantic.plan import Plan
 from cave_magic.semantic.replay.standing import Standing
 from cave_magic.steps import Decision, Step
@@ -107,9 +108,12 @@ class Firing:
                 self.result = INTERRUPTED
             except UsageError as error:
                 self.result = Result("rejected", message=str(error))
-            except Exception as error:
+            except BaseException as error:
                 self.result = Result("rejected", message=f"{type(error).__name__}: {error}")
             else:
+                if self._gave_up:
+                    message = f"The model found no code that works: {self.prose}"
+                    self.result = replace(self.result, stop_reason="refusal", message=message)
                 if self.result.stop_reason == "answered":
                     self.written = self._written(plan)
                     self.item = namespace.get(order.payload or "", NOTHING)
@@ -130,6 +134,13 @@ class Firing:
         with bound(self._stage.namespace, payload, self.item):
             reverted = self._stage.ledger.undo()
         return replace(reverted, changes=tuple(c for c in reverted.changes if c.name != payload))
+
+    @property
+    def _gave_up(self) -> bool:
+        """Where there was code for the others, words alone are no answer for this one."""
+        last = self.result.steps[-1].outcome if self.result.steps else None
+        in_words = self.result.stop_reason == "answered" and not (last and last.status == "ok")
+        return in_words and self._order.standing.entry is not None
 
     def _prepared(self, plan: Plan, person: Person | None, listen: Listener | None) -> Plan:
         if person is None:  # Nobody is there to stop it.

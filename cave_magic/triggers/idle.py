@@ -56,8 +56,15 @@ class Idler:
             self._shell.events.unregister(event, hook)
 
     def _cell_begins(self, info: object) -> None:
-        with self._turn:  # A firing on another thread ends first.
-            self._cells += 1
+        """A firing on another thread ends first. IPython would run the cell despite Ctrl+C."""
+        while True:
+            try:
+                with self._turn:
+                    self._cells += 1
+                return
+            except KeyboardInterrupt:
+                for watch in list(roster):
+                    watch.interrupt()
 
     def _cell_ends(self, result: object) -> None:
         self._cells = max(self._cells - 1, 0)  # The cell that began all this was not counted.
@@ -94,15 +101,18 @@ class Idler:
 
     def _fire_one(self, done: threading.Event, during: Setting = nullcontext) -> None:
         try:
-            with self._turn, suppress(KeyboardInterrupt):
+            with self._turn:
                 watches = list(roster)
                 for _ in watches:
                     if self._fired or self._closed or self._cell_is_running:
                         break
                     self._next = (self._next + 1) % len(watches)
                     watch = watches[self._next]
-                    # In the context of its own cell, which is where stray output then goes.
-                    self._fired = watch.context.copy().run(watch.fire, None, during=during)
+                    try:
+                        # In the context of its own cell, which is where stray output then goes.
+                        self._fired = watch.context.copy().run(watch.fire, None, during=during)
+                    except BaseException as error:  # Even SystemExit must not reach the loop.
+                        watch.pause(f"Stopped by {type(error).__name__}.")
             self.adjust()
         finally:
             done.set()

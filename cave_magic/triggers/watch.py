@@ -94,6 +94,13 @@ class Watch:
                 self.order.on_change()
         return self.result if fired else None
 
+    def pause(self, message: str = "Paused.") -> None:
+        if self.state != "ended":
+            self.state = "paused"
+            self._report(message)
+            if not self._firing:
+                self.screen.update(self, now=True)
+
     def cancel(self) -> None:
         """It stays listed while it has unanswered items, until it is cancelled once more."""
         if self.state == "ended":
@@ -111,8 +118,7 @@ class Watch:
             self.order.parts.conversation.history.touched |= {c.name for c in reverted.changes}
             self.result = None
             self.screen.take(None)
-            self._pause("Its last firing was undone.")
-            self.screen.update(self, now=True)
+            self.pause("Its last firing was undone.")
         return reverted
 
     def end(self, message: str, *, close: bool = True) -> None:
@@ -188,7 +194,7 @@ class Watch:
         self._caused = NOTHING
         self._firing = firing = Firing(self.order, item)
         firing.run(hold, person, listen)
-        self._firing, self.result = None, firing.result
+        self.result = firing.result
         self.asked += firing.asked
         self.screen.take(firing)
         if firing.result.stop_reason == "answered":
@@ -198,10 +204,9 @@ class Watch:
             self._failed(firing)
         self._break_circles(firing)
         source.done()
+        self._firing = None
         if self.asked - self._asked_before >= MOST_ASKED and not firing.is_fresh:
-            self._pause(
-                f"{MOST_ASKED} firings have needed the model, since its code does not hold."
-            )
+            self.pause(f"{MOST_ASKED} firings have needed the model, since its code does not hold.")
 
     def _answered(self, firing: Firing) -> None:
         self.answered, self._failures = self.answered + 1, 0
@@ -209,7 +214,9 @@ class Watch:
             self._undoable = firing
         if not self.unanswered and self.state == "watching":
             self.message = ""
-        if not (self.order.standing.entry or firing.is_fresh):
+        if not firing.result.computed:
+            self.message = "Not computed: no code ran for this answer."
+        elif not (self.order.standing.entry or firing.is_fresh):
             self.message = "This answer has no code that can be reused: the next needs the model."
 
     def _failed(self, firing: Firing) -> None:
@@ -219,7 +226,7 @@ class Watch:
         cause = firing.cause
         self.result = replace(firing.result, message=cause)
         if firing.by_user or hopeless or (drains and self.order.source.has_items):
-            self._pause(cause)
+            self.pause(cause)
         elif self.state == "watching":
             self._report(cause)
 
@@ -242,12 +249,7 @@ class Watch:
                     )
                     watch.screen.touch()
             else:
-                watch._pause("What it sets off puts items in its own queue.")
-
-    def _pause(self, message: str) -> None:
-        if self.state != "ended":
-            self.state = "paused"
-            self._report(message)
+                watch.pause("What it sets off puts items in its own queue.")
 
     def _report(self, message: str) -> None:
         self.message = message

@@ -15,7 +15,7 @@ from cave_magic.console import available_person
 from cave_magic.errors import UsageError
 from cave_magic.events import Result
 from cave_magic.protocols import Person
-from cave_magic.run import Parts
+from cave_magic.semantic.parts import Parts
 from cave_magic.semantic.plan import Options, Plan, checked_name
 from cave_magic.semantic.replay.standing import Standing
 from cave_magic.transcript import CellAddress
@@ -126,8 +126,14 @@ class Watching:
         def is_over() -> bool:
             return bool(halt.is_set() or (until and until()) or time.monotonic() > deadline)
 
+        def fire(watch: Watch) -> bool:
+            fired = not is_over() and watch.fire(person)
+            if fired and watch.result and watch.result.stop_reason == "interrupted":
+                halt.set()
+            return fired
+
         while not is_over() and (active := [w for w in self.watches if w.state == "watching"]):
-            pace.rest(busy=sum(not is_over() and watch.fire(person) for watch in active) > 0)
+            pace.rest(busy=sum(map(fire, active)) > 0)
         for watch in served:
             watch.screen.update(watch, now=True)
         return bool(until()) if until else not self.watches

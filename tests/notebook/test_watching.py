@@ -140,9 +140,27 @@ def test_mistakes_are_named_and_unloading_ends_the_watches(page):
     assert page.do("%cave watch").startswith("There is no watch")
 
 
+def test_an_exit_in_a_callback_pauses_the_watch_and_spares_the_kernel(page):
+    page.script(answer("event"))
+    start = (
+        "cave_magic.current().watch(inbox, 'q', approve='all', on_result=__import__('sys').exit)"
+    )
+    watch = page.run(f"w = {start}\ninbox.put(1)")
+    shows(page, watch, "Stopped by SystemExit")
+    assert page.do("w.state") == "'paused'"
+
+
+def test_sources_and_numbers_are_completed(page):
+    number = page.do("cave_magic.current().watch(inbox, 'q').number").split()[-1]
+    for line, word in (("%cave watch -y inb", "inbox"), ("%cave watch --cancel ", number)):
+        matches = f"get_ipython().complete('', {line!r}, {len(line)})[1]"
+        assert page.do(matches) == repr([word])
+
+
 @pytest.mark.parametrize("flags", [[], ["--simple-prompt"]])
 def test_a_terminal_fires_at_its_prompt_and_is_left_as_it_was(flags, tmp_path):
-    setup = f"{SETUP}\nimport sys\nout, n = sys.stdout, 1\nscript({answer('n * 1111')!r})"
+    reply = answer("if n < 0:\n    os.write(1, b'ASLEEP'.lower())\n    time.sleep(600)\nn * 1111")
+    setup = f"{SETUP}\nimport os, sys\nout, n = sys.stdout, 1\nscript({reply!r})"
     with pexpect.spawn(
         sys.executable,
         ["-m", "IPython", *flags, "--no-banner", "--colors=nocolor", "-i", "-c", setup],
@@ -156,9 +174,10 @@ def test_a_terminal_fires_at_its_prompt_and_is_left_as_it_was(flags, tmp_path):
             ("%cave watch n Multiply it", "Run step 1?"),
             ("y", "1 answered"),
             ("n = 7", "7777"),
+            *([] if flags else [("n = -1", "asleep"), ("\x03", "paused")]),
             ("print('same' * 2 if sys.stdout is out else 'other')", "samesame"),
         ):
-            terminal.send(line and f"{line}\r")
+            terminal.send(line + "\r" * (line >= " "))
             terminal.expect_exact(shown)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Generator
 from dataclasses import dataclass, replace
 
 from cave_magic.events import Event, Notice, Observed, Replaying, Result
-from cave_magic.runtime.workspace import ScopedRuntime
+from cave_magic.runtime.scoped import ScopedRuntime
 from cave_magic.semantic import prompt
 from cave_magic.semantic.approval import Gate
 from cave_magic.semantic.history import History, Turn
