@@ -123,6 +123,25 @@ def test_an_awaited_run_is_approved_at_a_prompt_and_shows_in_its_own_cell(page):
     assert page.do("total") == "0"
 
 
+@pytest.mark.approval
+def test_cells_run_during_an_endless_burst_and_a_cell_that_makes_an_agent_stacks_no_watch(page):
+    code = f"""model = cave_magic.ScriptedModel({answer("event + 1")!r})
+w = cave_magic.Agent(model=model, approve="safe").watch(iter(int, 1), "Next")"""
+    for _ in range(2):
+        page.run(code, cell_id="same")
+    page.until(lambda: page.do("w.answered > 5") == "True")
+    assert page.do("%cave watch").count("Watch ") == 1
+
+
+def test_a_display_in_a_step_within_a_step_is_shown_once_and_is_the_inner_steps(page):
+    page.script(answer("print('outer')\ninner.run('q')\nNone"))
+    page.do(f"""model = cave_magic.ScriptedModel({answer("display(1111 * 3)")!r})
+inner = cave_magic.Agent(shell=get_ipython(), model=model, approve="all")""")
+    assert page.do("result = cave_magic.current().run('q', approve='all')").count("3333") == 1
+    outputs = page.do("result.steps[0].outcome.output, inner.runs[0].steps[0].output")
+    assert outputs == repr(("outer\n", "3333"))
+
+
 def test_mistakes_are_named_and_unloading_ends_the_watches(page):
     for line, message in {
         "total": "then ask",
