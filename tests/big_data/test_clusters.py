@@ -78,8 +78,10 @@ def test_looking_starts_no_job(kernel, privacy):
     assert "duckdb relation, lazy" in cell.text
     sent = value(kernel, "[message.text for message in model.requests[-1].messages]")
     assert all(f"Compute in {engine}" in "".join(sent) for engine in ("Dask", "Spark", "Ibis"))
-    for command in ("vars", f"save {privacy}", "undo"):
-        kernel.do(f"%cave {command}")
+    kernel.do("%cave vars")
+    saved = kernel.do(f"%cave save {privacy}")
+    assert "sdf" in saved and "rel" in saved, saved
+    kernel.do("%cave undo")
     assert not value(kernel, "'kept' in globals()")
     assert jobs(kernel) == before
 

@@ -131,3 +131,21 @@ def test_the_users_own_values_stay_private():
     frame = conversation().namespace["df"].set_index("city")
     for value in (pay, frame, frame.index, frame.to_numpy(), {"Zqa": frame}, "Zqa", range(7351)):
         assert_private(described(value, privacy="schema"))
+
+
+@pytest.mark.parametrize("index", [["Zelda"], [987654]])
+def test_a_row_is_not_named_after_its_value_in_the_index(index):
+    people = pd.DataFrame({"age": [30]}, index=index)
+    talk = Conversation("schema", row=people.iloc[0], ages=people.age.reset_index(drop=True))
+    said = [talk.ask("row, ages"), talk.step("row"), talk.step("t = row.to_frame()\nt"), talk.ask()]
+    assert str(index[0]) not in "".join(said)
+    assert "named 'age'" in said[0]
+
+
+def test_an_ibis_column_is_not_named_after_its_expression():
+    import ibis
+
+    people = ibis.table({"name": "!string"})
+    said = Conversation("schema", chosen=people.name == "Zelda", people=people).ask()
+    assert "Zelda" not in said
+    assert "'name': string" in said

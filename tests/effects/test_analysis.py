@@ -1,5 +1,6 @@
 import inspect
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 
 import numpy as np
@@ -234,3 +235,17 @@ def test_listed_methods_take_no_file():
             except (TypeError, ValueError):
                 continue
             assert not any(map(FILE_PARAMETER.fullmatch, parameters)), member
+
+
+@pytest.mark.parametrize(
+    "step", ["s.map(filled)", "'{x}'.format_map(filled)", "list(map(filled.__getitem__, 'ab'))"]
+)
+def test_a_lookup_by_a_library_may_fill_a_defaultdict(step):
+    namespace = {"s": pd.Series(["a"]), "filled": defaultdict(int)}
+    assert effects_of(step, namespace).mutates == {"filled"}
+
+
+@pytest.mark.parametrize("frame", ["df.groupby('a').obj", "df.style.data", "df.plot._parent"])
+def test_changing_the_frame_behind_a_helper_object_asks(frame, namespace):
+    assert effects_of(f"{frame}.shape", namespace).safe
+    assert effects_of(f"{frame}['z'] = 1", namespace).irreversible

@@ -82,6 +82,7 @@ def test_what_comes_back_may_be_any_variable(step, namespace):
         "helper.run('a', **earlier.value)",
         "helper.retrieve('f')()",
         "helper.retrieve('t').to_csv('t.csv')",
+        "helper.retrieve('lazy').collect()",
         "Helper()",
         "Agent()",
         "type(helper)()",

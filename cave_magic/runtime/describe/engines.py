@@ -20,7 +20,13 @@ def _advice(engine: str, reduce: str, collect: str) -> str:
     )
 
 
-_DASK_FRAME = _advice("Dask", "filter, .groupby().agg(), .nlargest()", ".compute()")
+def _ibis_column(column: Any) -> list[tuple[str, object]]:
+    """One that was not given a name is named after its expression, values and all."""
+    name = column.get_name()
+    return [("value" if "(" in name else name, column.type())]
+
+
+_DASK_FRAME = _advice("Dask", "a mask, .groupby().agg(), .nlargest()", ".compute()")
 _DASK_ARRAY = _advice("Dask", ".sum(), .mean(axis=0), a slice", ".compute()")
 _DASK_BAG = _advice("Dask", ".filter(), .map(), .frequencies(), .topk()", ".compute()")
 _DASK_SCALAR = "Call .compute() for its value."
@@ -62,9 +68,7 @@ LAZY_CLASSES = (
     LazyClass("dask.bag", "Bag", "dask Bag", lambda v: (), _DASK_BAG),
     LazyClass("dask.bag", "Item", "dask scalar", lambda v: (), _DASK_SCALAR),
     LazyClass("ibis.expr.types", "Table", "ibis Table", lambda v: v.schema().items(), _IBIS),
-    LazyClass(
-        "ibis.expr.types", "Column", "ibis Column", lambda v: [(v.get_name(), v.type())], _IBIS
-    ),
+    LazyClass("ibis.expr.types", "Column", "ibis Column", _ibis_column, _IBIS),
     LazyClass(
         "ibis.expr.types", "Scalar", "ibis scalar", lambda v: (), "Call .execute() for its value."
     ),

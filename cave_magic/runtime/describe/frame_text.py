@@ -47,7 +47,8 @@ def frame_outline(name: str, frame: Frame, view: View) -> Outline:
 
         if not frame.is_series:
             return Parts("column", labels, line, (*notes, *([] if labels else ["no columns"])))
-        named = has_label(labels[0]) and view.permits(labels[0])
+        permits = view.knows if frame.may_be_a_row() else view.permits
+        named = has_label(labels[0]) and permits(labels[0])
         title = f"values, named {label_text(labels[0])}" if named else "values"
         return only_notes(*notes, f"{title}: {facts(0)}")
 

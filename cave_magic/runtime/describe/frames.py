@@ -46,6 +46,12 @@ class Frame:
             return [plain(getattr(self.native, "name", None))]
         return listed(column_labels(self.native))
 
+    def may_be_a_row(self) -> bool:
+        """A row of a pandas frame is a series, and is named after a value of the index."""
+        if not is_a(self.native, "pandas", "Series"):
+            return False
+        return type(self.native.name) is not str or self.native.index.dtype.kind not in "iuM"
+
     def column(self, position: int) -> Any:
         return self.native if self.is_series else column_at(self.native, position)
 

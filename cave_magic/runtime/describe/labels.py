@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import deque
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -76,13 +76,16 @@ class Labels:
     def view(self, privacy: Privacy, *, made_by_step: bool = False) -> View:
         """A step's result was never bound or watched, so it shows only labels known to be safe."""
         if privacy == "values":
-            return View(True, lambda label: True)
+            return View(True, lambda label: True, lambda label: True)
         self._catch_up()
-        allows = self._own.__contains__ if made_by_step else self._allows
-        return View(
-            False,
-            lambda label: allows(label) if type(label) is str else all(map(allows, _keys(label))),
-        )
+
+        def by_key(allows: Callable[[str], bool]) -> Callable[[Hashable], bool]:
+            return lambda label: (
+                allows(label) if type(label) is str else all(map(allows, _keys(label)))
+            )
+
+        knows = by_key(self._own.__contains__)
+        return View(False, knows if made_by_step else by_key(self._allows), knows)
 
     def permits_variable(self, name: str, value: object) -> bool:
         """Whether schema privacy may send this name. Binding it anew makes it the user's."""
@@ -195,7 +198,8 @@ def _surface(value: Any) -> tuple[Iterable[object], Iterable[object]]:
         return [*names, *teammates_in(value)], (item for _, item in children(value))
     if frame := as_frame(value):
         index = frame.index()
-        return [*frame.labels(), *(() if index is None else index.names)], ()
+        labels = () if frame.may_be_a_row() else frame.labels()
+        return [*labels, *(() if index is None else index.names)], ()
     if is_a(value, "numpy", "ndarray"):
         return value.dtype.names or (), ()
     if lazy := as_lazy(value):

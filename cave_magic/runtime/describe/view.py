@@ -14,6 +14,8 @@ class View:
     values: bool
     """False under schema privacy, where no cell, item or field is read into the text."""
     permits: Callable[[Hashable], bool]
+    knows: Callable[[Hashable], bool]
+    """The stricter test, for what may be a cell: it has been seen as a label or in code."""
 
     def type_name(self, cls: type) -> str:
         """A class can be named after data, so a name that no module defines is a label."""

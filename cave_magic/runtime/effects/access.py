@@ -120,7 +120,10 @@ class Access(State):
             result = ref.view()
         else:
             result = ref.part("opaque" if ref.kind in ("opaque", "function") else "object")
-        if name in _NUMBERS:
+        styled = ref.path == "style" or ref.kind == "stateful"
+        if name in ("obj", "_parent") or (name == "data" and styled):
+            result = Ref("table", frozenset((f"{UNOWNED}the frame behind .{name}",)))
+        elif name in _NUMBERS:
             result = Ref("number")
         held = self.stored(ref, name) if ref.kind in FRAMES else self.stored(ref, name, None)
         if ref.kind == "object" and ref.live and name in live.attributes(ref.live.target):
@@ -341,7 +344,7 @@ class Access(State):
             return one(self.new("container", ("slice", ref.boxes), self.contents(ref)))
         elif ref.kind == "container" and ref.live and live.is_a(ref.live.target, dict):
             target = ref.live.target
-            if live.class_name(type(target)) == "collections.defaultdict":
+            if live.fills_itself(ref):
                 self.change(ref)
             if labels and all(dict.__contains__(target, label) for label in labels):
                 found = (live.describe(dict.get(target, label), ref.same) for label in labels)

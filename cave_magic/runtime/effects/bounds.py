@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from cave_magic.runtime.effects.engine_names import ACCESSORS, GATHERS, MOST_ROWS, REDUCES
+from cave_magic.runtime.effects.live import is_a
 
 Shape = Literal["aggregate", "rows", "unknown"]
 
@@ -17,33 +18,49 @@ def written_arguments(node: ast.AST, name: str) -> list[ast.expr] | None:
     return None
 
 
-def is_modest(count: ast.expr, namespace: Mapping[str, object]) -> bool:
+def assignments(tree: ast.Module) -> dict[str, object]:
+    """For each name that a step assigns, a tuple expression of all that it is given."""
+    given: dict[str, list[ast.expr]] = {}
+    for node in ast.walk(tree):
+        match node:
+            case ast.Assign(targets=[ast.Name(id=name)], value=value):
+                given.setdefault(name, []).append(value)
+    return {name: ast.Tuple(values) for name, values in given.items()}
+
+
+def is_modest(count: ast.expr, names: Mapping[str, object]) -> bool:
     """Whether a number of rows is not huge, negative, missing or the size of something."""
-    for part in ast.walk(count):
-        value = namespace.get(part.id) if isinstance(part, ast.Name) else getattr(part, "value", 0)
-        if isinstance(part, ast.Pow | ast.USub | ast.Call) or (
-            isinstance(part, ast.Constant) and value is None
-        ):
+    pending: list[object] = [count]
+    for part in pending:
+        if not is_a(part, ast.AST):
+            if part is None or (type(part) in (int, float) and not 0 <= part <= MOST_ROWS):  # type: ignore[operator]
+                return False
+        elif isinstance(part, ast.Pow | ast.USub | ast.Call):
             return False
-        if type(value) in (int, float) and not 0 <= value <= MOST_ROWS:  # type: ignore[operator]
-            return False
+        elif isinstance(part, ast.Constant):
+            pending.append(part.value)
+        elif isinstance(part, ast.Name):
+            held = names.get(part.id, 0)
+            pending += [held] * all(held is not earlier for earlier in pending)
+        elif isinstance(part, ast.AST):
+            pending += ast.iter_child_nodes(part)
     return True
 
 
-def limits_rows(node: ast.AST, name: str, namespace: Mapping[str, object]) -> bool:
+def limits_rows(node: ast.AST, name: str, names: Mapping[str, object]) -> bool:
     if not isinstance(node, ast.Call) or written_arguments(node, name) is None:
         return False
     named = [each.value for each in node.keywords if each.arg in ("n", "k", "num", "length")]
     counts = named or node.args[name == "slice" :][:1]
-    return all(is_modest(count, namespace) for count in counts) and bool(counts or name != "slice")
+    return all(is_modest(count, names) for count in counts) and bool(counts or name != "slice")
 
 
-def slices_rows(node: ast.AST, namespace: Mapping[str, object], *, by_position: bool) -> bool:
+def slices_rows(node: ast.AST, names: Mapping[str, object], *, by_position: bool) -> bool:
     """As `table[:10]` does, or `array[3]`."""
     index = node.slice if isinstance(node, ast.Subscript) else None
     match index.elts[0] if isinstance(index, ast.Tuple) and index.elts else index:
         case ast.Slice(upper=ast.expr() as upper):
-            return is_modest(upper, namespace)
+            return is_modest(upper, names)
         case ast.Constant(value=int()):
             return by_position
     return False

@@ -51,7 +51,8 @@ _HARMLESS = words(
     sklearn.datasets.load_digits sklearn.datasets.load_diabetes
     sklearn.datasets.load_breast_cancer sklearn.datasets.load_linnerud json.load json.dump
     matplotlib.font_manager matplotlib.font_manager.FontProperties cave_magic cave_magic.calls
-    cave_magic.recall cave_magic.activate_skill cave_magic.skill_file"""
+    cave_magic.recall cave_magic.activate_skill cave_magic.skill_file traceback
+    traceback.print_exc traceback.format_exc"""
 )
 _PUBLIC_MODULES = {
     "posix": "os",
@@ -124,11 +125,11 @@ _OUTSIDE_NAMES = _table(
     from_custom_template unlink rmdir mkdir touch chmod lchmod symlink_to hardlink_to iterdir glob
     rglob extractall show_graph deserialize to_image grab_frame saving to_disk thumbnail csv2st
     RecordBatchFileReader RecordBatchFileWriter RecordBatchStreamReader RecordBatchStreamWriter
-    create_library_symlinks parse_lutkepohl_data""",
+    create_library_symlinks parse_lutkepohl_data CompressedInputStream CompressedOutputStream""",
     network="""get_dataset_names get_rdataset webuse urlopen remote serve open_editor dogplot webdoc
     download_tzdata_on_windows find_free_port""",
     shell="""to_html5_video to_jshtml test PytestTester display_dot_graph run_spec
-    x13_arima_analysis x13_arima_select_order""",
+    x13_arima_analysis x13_arima_select_order run_subprocess""",
     database="""to_sql read_sql read_sql_query read_sql_table read_database read_database_uri
     scan_database write_database to_gbq read_gbq execute executemany executescript commit rollback
     cursor""",
@@ -160,7 +161,7 @@ GLOBAL_SETTINGS = words(
     register_dataframe_accessor register_series_accessor register_index_accessor
     register_extension_dtype register_expr_namespace register_dataframe_namespace
     register_lazyframe_namespace register_series_namespace set_cpu_count set_memory_pool
-    uninstall_repl_displayhook setfirstweekday tzset"""
+    uninstall_repl_displayhook setfirstweekday tzset reset_tzpath enable"""
 )
 APPEARANCE = (*PLOTTING, "pandas.options.display", "numpy.random")
 """Settings under these names change only how things look, or which random numbers come next."""
@@ -196,7 +197,7 @@ VIEWS = words(
     memoryview check_array check_X_y column_or_1d as_float_array to_numpy __array__ tocsr
     tocsc tocoo asformat csr_matrix csc_matrix coo_matrix csr_array csc_array coo_array"""
 )
-BUFFER_ATTRIBUTES = words("values array codes asi8 obj data base flat")
+BUFFER_ATTRIBUTES = words("values array codes asi8 data base flat")
 PARTS_OF_FRAME = words("loc iloc at iat index columns axes attrs flags")
 COPYING_METHODS = words(
     """copy clone merge join groupby group_by resample rolling agg aggregate pivot pivot_table melt

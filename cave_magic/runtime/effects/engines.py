@@ -1,6 +1,7 @@
 """Queries on Dask, Spark, Ibis, DuckDB and lazy Polars, and how much of a result they collect."""
 
 import ast
+from collections.abc import Mapping
 
 from cave_magic.runtime.effects import bounds, catalogue, plans, sql
 from cave_magic.runtime.effects import engine_names as names
@@ -22,6 +23,7 @@ from cave_magic.runtime.effects.values import (
 )
 
 _IN_MEMORY = one(Ref("frame"))
+_AXIS_IS_NOT_FIRST = catalogue.words("quantile fold foldby corr cov value_counts pivot_table")
 _SPARK_SQL = ("filter", "where", "selectExpr", "expr")
 
 
@@ -33,6 +35,8 @@ class Engines(Teammates):
     def __init__(self, findings: Findings) -> None:
         super().__init__(findings)
         self._planned: dict[Live, bool] = {}
+        self.counts: Mapping[str, object] = findings.namespace
+        """What a name that gives a number of rows stands for: a value, or the step's code."""
 
     def query_of(self, ref: Ref) -> Query:
         assert ref.query
@@ -60,13 +64,16 @@ class Engines(Teammates):
         self.collect(value, node)
         return super().elements(value, node)
 
+    def store(self, value: Value, slot: str | None, stored: Value, node: ast.AST) -> None:
+        if any(ref.kind in (*FRAMES, "array") for ref in value):
+            self.collect(stored, node)
+        super().store(value, slot, stored, node)
+
     def item(self, value: Value, key: Value, node: ast.AST) -> Value:
         result = super().item(frozenset(ref for ref in value if not ref.query), key, node)
         for query in (self.query_of(ref) for ref in value if ref.query):
             array = query.engine == "dask.array"
-            if query.engine != "dask" and bounds.slices_rows(
-                node, self.found.namespace, by_position=array
-            ):
+            if query.engine != "dask" and bounds.slices_rows(node, self.counts, by_position=array):
                 query = query._replace(small=True)
             result |= lazy(query._replace(role="table") if query.role == "accessor" else query)
         return result
@@ -97,7 +104,7 @@ class Engines(Teammates):
             engines == {"polars"} == {package} and name in ("concat", "collect_all")
         ):
             return self._build(min(engines), name, arguments, node)
-        if package in catalogue.DATA_LIBRARIES:
+        if package in (*catalogue.DATA_LIBRARIES, "math", "statistics"):
             self.collect(held, node)
         elif name in ("any", "all"):
             self.collect(arguments.values, node)
@@ -138,6 +145,8 @@ class Engines(Teammates):
     def library_method(self, ref: Ref, name: str, arguments: Arguments, node: ast.AST) -> Value:
         if ref.query:
             return self._method(ref, self.query_of(ref), name, arguments, node)
+        if ref.kind == "opaque" and name == "collect":
+            self.found.collect(node)  # It may be any lazy frame, as from another agent.
         if ref.kind != "container" and name not in ("format", "pipe"):
             given = self.closure(arguments.values)
             if ref.kind in FRAMES and {q.engine for q in self.queries_in(given)} == {"polars"}:
@@ -205,7 +214,7 @@ class Engines(Teammates):
         if written is None or query.role in ("window", "accessor"):
             return False
         if name in names.LIMITS:
-            return bounds.limits_rows(node, name, self.found.namespace)
+            return bounds.limits_rows(node, name, self.counts)
         if name in ("select", "selectExpr", "project"):
             text = ", ".join(texts(arguments.values) or ()) if engine != "polars" else ""
             return engine != "ibis" and (sql.aggregates(text) or bounds.selects_aggregates(written))
@@ -218,7 +227,7 @@ class Engines(Teammates):
         if engine == "duckdb":
             given = ", ".join(ref.const for ref in arguments.values if isinstance(ref.const, str))
             return not sql.keeps_rows(given)
-        along = query.role == "table" and name not in ("quantile", "agg", "fold", "foldby")
+        along = query.role == "table" and name not in _AXIS_IS_NOT_FIRST
         return not (engine.startswith("dask") and bounds.keeps_rows(node, 0 if along else 9))
 
     def _session_method(self, engine: str, name: str, arguments: Arguments, node: ast.AST) -> Value:

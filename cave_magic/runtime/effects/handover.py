@@ -58,7 +58,8 @@ class Handover(Embedded):
         standard = bool(path) and path.partition(".")[0] not in catalogue.DATA_LIBRARIES
         self.special(held, _PROTOCOLS if standard else _PROTOCOLS + _DUCK_TYPED, node)
         for part in held:
-            if part.kind == "stateful" and name not in SCALARS:
+            looked_up = name in ("map", "format_map") and live.fills_itself(part)
+            if looked_up or (part.kind == "stateful" and name not in SCALARS):
                 self.change(part)
             elif part.kind == "object" and _skips_copy(part):
                 self.overwrite(arguments.values - {part})
@@ -110,6 +111,8 @@ class Handover(Embedded):
             # Any other attribute, such as `load`, is a column.
             writes = name.startswith(("to_", "write_", "sink_", "serialize"))
             return writes or name in catalogue.FRAME_MUTATORS or name in ("eval", "query")
+        if name == "__getitem__" and live.fills_itself(receiver):
+            self.change(receiver)
         changes = name in catalogue.MUTATORS or name in ("fit", "partial_fit", "eval", "query")
         return changes or receiver.kind == "stream" or bool(catalogue.method_kind(name))
 
@@ -118,7 +121,8 @@ class Handover(Embedded):
     ) -> Value:
         data = frozenset(part for part in data if part.kind not in IMMUTABLE) or SCALAR
         if ref is None:
-            return self.elements(data, node) | {r for r in data if r.kind != "container"}
+            start = arguments.get(2, "initial") if name in ("reduce", "accumulate") else NOTHING
+            return self.elements(data, node) | start | {r for r in data if r.kind != "container"}
         if name == "pipe":
             return data
         extra = data | self.elements(frozenset(r for r in data if r.path == "tuple"), node)
@@ -149,7 +153,11 @@ class Handover(Embedded):
                 self._uncopied(node)
             elif key == "inplace" and ref is None and value != FALSE:
                 self.overwrite(arguments.values)
-            elif key == "backend" and texts(value) not in (["matplotlib"], ["plotly"]):
+            elif key == "input" and texts(value) in (["file"], ["filename"]):
+                self.found.flag("files", node)
+            elif (key == "renderer" and texts(value)) or (
+                key == "backend" and texts(value) not in (["matplotlib"], ["plotly"])
+            ):
                 self.found.flag(None, node)
 
     def _uncopied(self, node: ast.AST) -> None:

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from dataclasses import replace
 
 from cave_magic.runtime.effects import catalogue, live
 from cave_magic.runtime.effects.catalogue import words
@@ -38,17 +39,11 @@ UNARY = words(
     isfinite isinf logical_not invert deg2rad rad2deg radians degrees"""
 )
 _OUT_POSITIONS = {
-    **dict.fromkeys(UNARY, 1),
-    **dict.fromkeys(
-        words(
-            """add subtract multiply divide true_divide floor_divide power mod remainder maximum
-            minimum fmax fmin dot matmul outer hypot arctan2 logical_and logical_or greater less
-            equal round around max min argmax argmin any all concatenate stack choose"""
-        ),
-        2,
-    ),
-    **dict.fromkeys(words("clip cumsum cumprod sum prod mean std var take compress"), 3),
+    **dict.fromkeys(words("dot round max min argmax argmin any all concatenate choose"), 2),
+    **dict.fromkeys(words("clip cumsum cumprod sum prod mean std var take accumulate reduce"), 3),
 }
+"""For what may have no signature: methods, and compiled functions."""
+_OPTION = re.compile(r"out|output|overwrite_\w+|memory")
 
 
 class Library(Handover):
@@ -59,6 +54,8 @@ class Library(Handover):
         elif path.startswith("statsmodels.") and "formula" in path:
             self.formula(arguments, node)
         self._note_settings(path, arguments, node)
+        if package in catalogue.DATA_LIBRARIES and len(arguments.positional) > 1:
+            arguments = _with_options_named(path, arguments)
         if name in catalogue.CHANGES_FIRST_ARGUMENT and package not in ("sklearn", "pandas"):
             changed = arguments.get(0, *arguments.keywords)
             self.overwrite(changed)
@@ -86,6 +83,8 @@ class Library(Handover):
             self.found.dynamic(node)
         elif name == "export_graphviz" and not arguments.get(1) <= NONE:
             self.found.flag("files", node)
+        elif path == "IPython.display.display" and "raw" in arguments.keywords:
+            self.found.flag(None, node)  # As HTML is, since a page can fetch an address.
         elif path == "IPython.display.Markdown":
             # It fetches an address or opens a file if its text names one, and shows remote images.
             addresses = (re.search(r"://|^\S+\.\w+$", text) for text in given)
@@ -148,9 +147,8 @@ class Library(Handover):
             return one(made._replace(path="" if arguments.positional else "dict"))
         # It may return an argument, something inside one, or a new holder of either.
         anything = data | held | returned
-        return one(self.new("object", site, anything)) | (
-            NOTHING if name[0].isupper() else anything
-        )
+        is_new = name[0].isupper() and name != "ChainMap"
+        return one(self.new("object", site, anything)) | (NOTHING if is_new else anything)
 
     def library_method(self, ref: Ref, name: str, arguments: Arguments, node: ast.AST) -> Value:
         if ref.kind == "path":
@@ -319,6 +317,15 @@ class Library(Handover):
         return one(made._replace(same=ref.same) if returns_itself else made)
 
 
+def _with_options_named(path: str, arguments: Arguments) -> Arguments:
+    """An option that makes a call write somewhere is easier to see as a keyword."""
+    keywords = dict(arguments.keywords)
+    for name, value in zip(live.parameters(path), arguments.positional, strict=False):
+        if _OPTION.fullmatch(name):
+            keywords[name] = keywords.get(name, NOTHING) | value
+    return replace(arguments, keywords=keywords)
+
+
 def _is_polars_eval(node: ast.AST) -> bool:
     """`list.eval` in Polars takes an expression object, not text."""
     match node:
@@ -331,6 +338,6 @@ def _copy_of(ref: Ref, site: ast.AST) -> Ref:
     """A deep copy. That of a frame still shares the objects in its cells."""
     if ref.kind in FRAMES:
         return ref.derived(ref.kind, copied=True)
-    if ref.kind in ("instance", "foreign"):
+    if ref.kind in ("instance", "foreign", "lazy"):
         return ref
     return Ref("object" if ref.kind == "container" else ref.kind, boxes=frozenset((site,)))

@@ -5,7 +5,7 @@ import inspect
 import linecache
 import sys
 import types
-from collections import OrderedDict, deque
+from collections import OrderedDict, defaultdict, deque
 from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
@@ -91,6 +91,18 @@ def resolve(path: str) -> object:
         if target is not MISSING:
             target = inspect.getattr_static(target, name, MISSING)
     return target
+
+
+def parameters(path: str) -> list[str]:
+    """The names that a library's function gives its positional arguments, where they are known."""
+    target: Any = resolve(path)
+    if class_name(type(target)) == "numpy.ufunc":
+        return ["x"] * target.nin + ["out"] * target.nout
+    try:
+        found = inspect.signature(target).parameters.values()
+    except (TypeError, ValueError):
+        return []
+    return [each.name for each in found if each.kind <= each.POSITIONAL_OR_KEYWORD]
 
 
 def _is_installed(filename: str) -> bool:
@@ -212,6 +224,11 @@ def object_arrays(target: Any) -> list[Any]:
     if manager is None:
         return [None]
     return [block.values for block in manager.blocks if block.is_object]
+
+
+def fills_itself(ref: Ref) -> bool:
+    """Whether looking a key up may add it."""
+    return ref.live is not None and is_a(ref.live.target, defaultdict)
 
 
 def column_is_plain(table: Any, label: str) -> bool | None:

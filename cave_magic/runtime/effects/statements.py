@@ -2,9 +2,10 @@
 
 import ast
 import sys
+from collections import ChainMap
 from collections.abc import Callable
 
-from cave_magic.runtime.effects import catalogue, engine_names, live
+from cave_magic.runtime.effects import bounds, catalogue, engine_names, live
 from cave_magic.runtime.effects.expressions import Expressions
 from cave_magic.runtime.effects.findings import Use
 from cave_magic.runtime.effects.handover import PRINTING
@@ -33,6 +34,7 @@ _METHOD_KINDS = ("property", "staticmethod", "classmethod")
 class Statements(Expressions):
     def step(self, tree: ast.Module) -> None:
         self._loaded = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+        self.counts = ChainMap(bounds.assignments(tree), self.found.namespace)  # type: ignore[arg-type]
         for position, statement in enumerate(tree.body):
             self._statement(statement)
             # A generator looks its names up when it is read, which may be after they have changed.
