@@ -56,16 +56,24 @@ class Site:
         # A pool would hold on to each copy of a model object that a worker is sent.
         return chosen.model if isinstance(chosen.model, Model) else self._models.get(chosen)
 
-    def variables(self, task: Task) -> dict[str, Any]:
+    def variables(self, task: Task) -> tuple[dict[str, Any], object]:
+        """Also gives the originals, which may own what the copies need, such as a folder."""
         if self._copied > _BYTES_BETWEEN_COLLECTIONS:
             self._copied = 0
             gc.collect()  # An agent is a cycle, and Python counts objects, not their bytes.
         made = task.namespace() if callable(task.namespace) else task.namespace
         if not isinstance(made, Mapping):
             raise UsageError(f"The namespace function gave a {type(made).__name__}, not a dict.")
-        variables, size = private_copy(made)
+        try:
+            variables, size = private_copy(made)
+        except Exception as error:
+            if made is task.namespace:
+                raise UsageError(
+                    f"A variable cannot be copied ({error}). Make it in a namespace function."
+                ) from None
+            variables, size = dict(made), 0
         self._copied += size
-        return variables
+        return variables, made
 
     def stop(self) -> None:
         self.stopped = True
@@ -94,7 +102,8 @@ class Attempt:
         self._turns, self._site, self._feedback = task.turns, site, feedback
         self._unasked = iter(self._turns)
         self._model = site.model(settings)
-        self.agent = Agent(site.variables(task), **{**settings, "model": _Borrowed(self._model)})
+        variables, self._originals = site.variables(task)
+        self.agent = Agent(variables, **{**settings, "model": _Borrowed(self._model)})
         self._redactor = Redactor(self.agent.namespace)
         self._redactor.refresh()
         self._answers: list[Answer] = []

@@ -61,6 +61,7 @@ def roll_out(
         stored = file.finished(set(keys.values()))
         done = {job: stored[key] for job, key in keys.items() if key in stored}
     if pending := [job for job in jobs if job not in done]:
+        failed = 0
         with (
             suppress(KeyboardInterrupt),
             tqdm(total=len(jobs), initial=len(done), unit="rollout", disable=not progress) as bar,
@@ -71,6 +72,8 @@ def roll_out(
                     done[job] = rollout
                     if file and not rollout.error:
                         _store(file, keys[job], rollout)
+                    if rollout.error:
+                        bar.set_postfix(failed=(failed := failed + 1), refresh=False)
                     bar.update()
                 if hold.pending:
                     break

@@ -60,7 +60,7 @@ def _is_handle(value: Any) -> bool:
     if not is_published(type(value)) and hasattr(value, "__dict__"):
         return False
     try:
-        _Copier(io.BytesIO(), []).dump(value)
+        _copied(value, _Copier)
     except Exception:
         return True
     return False
@@ -69,9 +69,13 @@ def _is_handle(value: Any) -> bool:
 def private_copy(variables: Mapping[str, Any]) -> tuple[dict[str, Any], int]:
     """Also gives its size in bytes. Objects that shared something share its copy."""
     try:
-        (copier := _Copier(file := io.BytesIO(), [])).dump(dict(variables))
+        return _copied(dict(variables), _Copier)
     except Exception:
-        (copier := _CopierOfWhatItCan(file := io.BytesIO(), [])).dump(dict(variables))
+        return _copied(dict(variables), _CopierOfWhatItCan)
+
+
+def _copied(value: Any, kind: type[Keeping]) -> tuple[Any, int]:
+    (copier := kind(file := io.BytesIO(), [])).dump(value)
     return loads(file.getvalue(), copier.kept), file.tell()
 
 

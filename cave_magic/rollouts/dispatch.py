@@ -37,14 +37,17 @@ def dispatch(executor: Executor, calls: Iterable[Call[T]]) -> Generator[Done[T],
     A death takes bystanders with it, so whatever was running gets a second try, alone.
     """
     waiting, width = iter(calls), _width(executor)
-    lost = list[Call[T]]()
+    lost: dict[Future[Any], Call[T]] = {}
     yield from _round(executor.submit, waiting, width, lost)
     if is_a(executor, "distributed.cfexecutor", "ClientExecutor"):
-        yield from _round(executor.submit, iter(lost), 1)
+        if len(lost) == 1:  # Dask has tried it again itself, and it took no bystander.
+            future, (tag, _) = lost.popitem()
+            yield tag, future
+        yield from _round(executor.submit, iter(lost.values()), 1)
     elif lost:
         lanes = _Lanes(executor)
         try:
-            yield from _round(lanes.submit, chain(lost, waiting), width)
+            yield from _round(lanes.submit, chain(lost.values(), waiting), width)
         finally:
             lanes.close()
 
@@ -60,7 +63,7 @@ def _round(
     submit: Callable[[Callable[[], Any]], Future[Any]],
     waiting: Iterator[Call[T]],
     width: int,
-    lost: list[Call[T]] | None = None,
+    lost: dict[Future[Any], Call[T]] | None = None,
 ) -> Generator[Done[T], None, None]:
     """With `lost`, the calls whose worker died go there, and a broken pool ends the round."""
     running: dict[Future[Any], Call[T]] = {}
@@ -75,7 +78,7 @@ def _round(
                 call = running.pop(future)
                 error = None if future.cancelled() else future.exception()
                 if lost is not None and is_death(error):
-                    lost.append(call)
+                    lost[future] = call
                     broken = isinstance(error, BrokenProcessPool)
                 else:
                     yield call[0], future

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from cave_magic import export
 from cave_magic.errors import StoreError, UsageError
@@ -16,6 +16,7 @@ from cave_magic.privacy import Redactor
 from cave_magic.rollouts.outcome import Answer, Rollout
 from cave_magic.store import checkpoints
 
+T = TypeVar("T", Answer, Rollout)
 _START = b'{"version": '
 
 
@@ -80,19 +81,14 @@ class Trajectories:
         lacking = "; ".join(f"{name}: {cause}" for name, cause in left_out.items())
         answers = []
         for number, entry in enumerate(record["answers"]):
-            answer = Answer(
-                **_own(Answer, entry)
-                | {
-                    "checks": tuple(Checked(**check) for check in entry["checks"]),
-                    "code": tuple(entry["code"]),
-                    "usage": Usage(**entry["usage"]),
-                }
-            )
+            checks = tuple(Checked(**check) for check in entry["checks"])
+            answer = _built(Answer, entry, checks=checks, code=tuple(entry["code"]))
+            answer = replace(answer, usage=Usage(**entry["usage"]))
             if lacking and entry["has_value"]:
                 answer = answer.without_value(f"The answer was not stored whole ({lacking}).")
             answers.append(replace(answer, value=values.get(f"answer {number}")))
         lists = {name: tuple(record[name]) for name in ("replies", "earlier")}
-        return Rollout(**_own(Rollout, record) | lists | {"answers": tuple(answers)})
+        return _built(Rollout, record, answers=tuple(answers), **lists)
 
     def _values(self, key: str) -> str:
         return f"{self._path}.values{os.sep}{key}.cave"
@@ -105,5 +101,6 @@ class Trajectories:
             raise StoreError(f"Could not write {self._path}: {error.strerror}.") from error
 
 
-def _own(kind: type, record: dict[str, Any]) -> dict[str, Any]:
-    return {each.name: record[each.name] for each in fields(kind) if each.name in record}
+def _built(kind: type[T], record: dict[str, Any], **parts: Any) -> T:
+    plain = {each.name: record[each.name] for each in fields(kind) if each.name in record}
+    return kind(**plain | parts)

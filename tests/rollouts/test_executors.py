@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import anthropic
+import dask
 import nbformat
 import openai
 import pytest
@@ -36,13 +37,20 @@ def each(inputs, code, executor, **options):
 
 
 def processes(count=2):
-    return ProcessPoolExecutor(count, multiprocessing.get_context("forkserver"))
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["cave_magic.rollouts.jobs"])  # So that workers start at once.
+    return ProcessPoolExecutor(count, context)
 
 
 @pytest.fixture(scope="module")
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 2}
-    with LocalCluster(n_workers=2, **options) as local, Client(local) as client:
+    with (
+        # Or a busy machine's slow restart would lose the worker for good.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
+        LocalCluster(n_workers=2, **options) as local,
+        Client(local) as client,
+    ):
         yield client
 
 

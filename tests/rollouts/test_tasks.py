@@ -2,10 +2,13 @@
 
 import json
 import sqlite3
+import tempfile
 from functools import cache
+from pathlib import Path
 
 import pandas as pd
 import pytest
+from markdown_it import MarkdownIt
 
 from cave_magic import CaveError, ScriptedModel, Task, Turn, ask_each, roll_out
 from cave_magic.errors import ProviderError
@@ -58,7 +61,7 @@ def test_feedback_gives_a_second_try():
     assert [run(task, *replies, feedback=each)[0].reward for each in (False, True)] == [0, 1]
 
 
-def test_failures_stay_in_their_own_rollout_and_have_no_reward(tmp_path):
+def test_failures_stay_in_their_own_rollout_and_have_no_reward(tmp_path, capsys):
     def reply(request):
         if "down" in request.messages[-1].text:
             raise ProviderError("It is down.")
@@ -77,6 +80,7 @@ def test_failures_stay_in_their_own_rollout_and_have_no_reward(tmp_path):
     assert all(cause in each.error for cause, each in zip(causes, rollouts, strict=False))
     assert [len(each.answers) for each in rollouts] == [0, 0, 2, 1, 1]
     assert [line["name"] for line in lines(out)] == ["fine"]
+    assert "failed=4" in capsys.readouterr().err
 
 
 def test_a_trajectory_is_what_left_for_the_model(tmp_path):
@@ -131,6 +135,22 @@ def test_inputs_are_never_changed_however_they_are_reached():
     assert [each.reward for each in run(task, answer(code), samples=2)] == [1, 1]
     assert (ORDERS.total.tolist(), list(cached()), log) == ([1, 2, 4], list(ORDERS), [])
     database.close()
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_what_a_namespace_function_makes_is_usable_though_it_cannot_be_copied():
+    class Odd:
+        def __reduce__(self):
+            raise TypeError("never")
+
+    tasks = [
+        Task(lambda: {"folder": tempfile.TemporaryDirectory()}, "q"),
+        Task(lambda: {"odd": Odd(), "folder": tempfile.TemporaryDirectory()}, "q"),
+        Task({"odd": Odd()}, "q"),
+    ]
+    rollouts = run(tasks, answer("import gc, os\ngc.collect()\nos.path.isdir(folder.name)"))
+    assert [each.value for each in rollouts] == [True, True, None]
+    assert "cannot be copied" in rollouts[2].error
 
 
 def test_no_rollout_recalls_another():
@@ -230,3 +250,13 @@ def test_an_interrupt_keeps_what_has_finished():
 def test_bad_input_is_named(call, cause):
     with pytest.raises(CaveError, match=cause):
         call()
+
+
+PAGE = (Path(__file__).parents[2] / "docs/tasks.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "code", [t.content for t in MarkdownIt().parse(PAGE) if t.info == "python"]
+)
+def test_the_documented_examples_hold(code):
+    exec(code, {"__name__": "__main__"})
