@@ -36,6 +36,9 @@ class Sockets:
             options = {"transport": httpx2.HTTPTransport(limits=limits, verify=verify)}
         return options | {"event_hooks": {"request": [self._watch]}}
 
+    def cut(self) -> None:
+        _shut_down(list(self.recent))
+
     def _watch(self, request: Any) -> None:
         request.extensions["trace"] = self._note_new_socket
 
@@ -70,10 +73,7 @@ class Call:
     def hang_up(self) -> None:
         """Wakes the thread that is reading, and tells the server to stop generating."""
         self._hung_up = True
-        for connection in self._own_sockets():
-            with suppress(OSError):
-                # Below TLS, whose state belongs to the reading thread.
-                socket.socket.shutdown(connection, socket.SHUT_RDWR)
+        _shut_down(self._own_sockets())
 
     def _own_sockets(self) -> list[socket.socket]:
         response = self._response
@@ -99,3 +99,10 @@ class Call:
             for _ in rest:
                 pass
         drained.set()
+
+
+def _shut_down(connections: list[socket.socket]) -> None:
+    for connection in connections:
+        with suppress(OSError):
+            # Below TLS, whose state belongs to the reading thread.
+            socket.socket.shutdown(connection, socket.SHUT_RDWR)

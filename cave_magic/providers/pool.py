@@ -3,6 +3,7 @@
 import os
 
 from cave_magic.protocols import Model
+from cave_magic.providers.remote import RemoteModel
 from cave_magic.providers.resolve import resolve_model
 from cave_magic.settings import Cave
 
@@ -38,6 +39,7 @@ class Pool:
         return self.get(Cave(model=spec, client=settings.client, base_url=settings.base_url))
 
     def close(self) -> None:
+        """A model or a client that the user built stays theirs to close."""
         while self._models:
-            _, model = self._models.popitem()
-            getattr(model, "close", lambda: None)()
+            if isinstance(model := self._models.popitem()[1], RemoteModel):
+                model.close()

@@ -101,6 +101,11 @@ class RemoteModel(ABC):
         """What is known without spending a token. Raises `ProviderError` if it is unusable."""
         return self._blocking(self._check)
 
+    def close(self) -> None:
+        """Hang up the connections that wait for another request. Asking again opens a new one."""
+        if not self._sockets.calls:
+            self._sockets.cut()
+
     @abstractmethod
     def _build_client(self) -> Any: ...
 

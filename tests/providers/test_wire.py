@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from cave_magic import Agent
 from cave_magic.events import ReasoningDelta, StreamEnded
 from cave_magic.messages import Image, Message, Request, estimate_tokens
 from cave_magic.providers import connection
@@ -19,7 +20,9 @@ from tests.providers.asking import (
     every_format,
     model,
     prepare,
+    retries,
     text,
+    wait_until,
 )
 
 FIGURE = Request("", (Message("user", "See", (Image("image/png", "QUJD"),)),))
@@ -222,6 +225,18 @@ def test_one_connection_serves_probes_and_every_request(server, spec, monkeypatc
         list(chosen.stream(QUESTION))
     assert (len(server.requests), server.connections) == (3, 1)
     assert len({probe.path for probe in server.probes}) == len(server.probes)
+
+
+@every_format
+def test_closing_an_agent_releases_its_connection(server, spec):
+    server.default = "Hello."
+    agent = Agent({}, model=spec, approve="safe")
+    agent.run("Greet me")
+    held = agent.model
+    agent.close()
+    wait_until(lambda: all(each.fileno() == -1 for each in server.sockets))
+    events = list(held.stream(QUESTION))
+    assert (text(events), retries(events)) == ("Hello.", [])
 
 
 @every_format
