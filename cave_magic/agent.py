@@ -13,15 +13,17 @@ from cave_magic.knowledge import Knowledge
 from cave_magic.messages import Privacy, Request, Usage
 from cave_magic.persistence import Persistence
 from cave_magic.protocols import Model, Teammate
-from cave_magic.run import Parts, Run
+from cave_magic.run import Run
 from cave_magic.runtime.describe import brief
 from cave_magic.runtime.interrupts import held
+from cave_magic.runtime.scoped import Above
 from cave_magic.runtime.transactions import Reverted, Timeline
-from cave_magic.runtime.workspace import Above, Workspace
+from cave_magic.runtime.workspace import Workspace
 from cave_magic.semantic import prompt, rights
 from cave_magic.semantic.conversation import Conversation, Label
 from cave_magic.semantic.memories import Memories
 from cave_magic.semantic.observation import fix_question
+from cave_magic.semantic.parts import Parts
 from cave_magic.semantic.plan import (
     Options,
     Plan,

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 from cave_magic.errors import UsageError
 from cave_magic.events import StateChanged
-from cave_magic.run import Parts
 from cave_magic.runtime.interrupts import held
 from cave_magic.runtime.workspace import Workspace
 from cave_magic.semantic.conversation import Conversation, Label
+from cave_magic.semantic.parts import Parts
 from cave_magic.steps import Effects
 from cave_magic.store.journal import Journal
 from cave_magic.transcript import RunRecord

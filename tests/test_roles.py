@@ -88,3 +88,32 @@ def test_a_roles_skills_are_active_for_it_alone(tmp_path):
     assert "clerk has no skill charts" in result.steps[0].outcome.failure.message
     agent.run("And you?")
     assert "Body of" not in whole(model.requests[-1])
+
+
+def test_naming_a_variable_for_the_answer_does_not_give_it_to_a_role():
+    role = Role("clerk", variables=[])
+    agent, model = scripted({"salaries": ["Quillfeather"]}, "No.", "No.", role=role)
+    agent.run("Anything?", into="salaries")
+    agent.run("What is there?")
+    assert "Quillfeather" not in whole(model.requests[-1])
+
+
+def test_what_one_role_recalled_does_not_reach_the_next():
+    agent, model = scripted({}, call("recall('VAT rate')\nNone"), "Found it.", "Yes.")
+    agent.remember("The VAT rate is 25 in Tromsø", role="tax")
+    agent.run("Look it up", role=Role("tax"))
+    assert "Tromsø" in whole(model.requests[-1])
+    agent.run("What do you know?", role=Role("ads"))
+    assert "Tromsø" not in whole(model.requests[-1])
+
+
+def test_a_sub_agent_has_no_skill_or_memory_that_its_supervisors_role_lacks(tmp_path):
+    (folder := tmp_path / ".agents" / "skills" / "charts").mkdir(parents=True)
+    (folder / "SKILL.md").write_text("---\nname: charts\ndescription: Plots.\n---\nBody of it.")
+    helper, below = scripted({}, call("activate_skill('charts')"), "No.", skills_home=str(tmp_path))
+    namespace = {"helper": helper, "tax": Role("tax")}
+    agent, _ = scripted(namespace, answer("helper.run('Use @charts', role=tax).text"))
+    agent.remember("The VAT rate is 25", role="tax", pinned=True)
+    assert agent.run("Go", role=Role("ads", skills=[])).value == "No."
+    sent = "".join(map(whole, below.requests))
+    assert "has no skill charts" in sent and "Body of" not in sent and "VAT" not in sent

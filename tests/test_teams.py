@@ -1,14 +1,18 @@
 """Agents as variables: handing objects over, and the limits that a sub-agent is under."""
 
+import signal
 import threading
-import time
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from cave_magic import Agent, Decision, Role, Rule, ScriptedModel
+from cave_magic import Agent, CaveError, Decision, Role, Rule, ScriptedModel
 from cave_magic.events import Delegated, RunStarted, StepFinished
+from cave_magic.runtime import interrupts
+from cave_magic.runtime.interrupts import waiting_for
 from cave_magic.transcript import CellAddress
 from tests.support import Somebody, answer, last_turn, scripted, step, whole
 
@@ -65,20 +69,25 @@ def test_agents_on_one_namespace_see_each_others_work():
     assert second.run("Total tax?").value == 14 and "tax" in last_turn(model).split("Total tax")[0]
 
 
-def test_a_rollback_on_one_thread_keeps_what_others_did_meanwhile():
-    running, go = threading.Event(), threading.Event()
-    shared = {"running": running, "go": go}
-    slow, _ = scripted(shared, answer("a = 1\nrunning.set()\ngo.wait()\n1 / 0"), "Sorry.")
-    quick, _ = scripted(shared, answer("b = 2"))
-    threads = [threading.Thread(target=agent.run, args=["Go"]) for agent in (slow, quick)]
-    threads[0].start()
-    assert running.wait(30)
-    threads[1].start()
-    time.sleep(0.1)
-    go.set()
-    for thread in threads:
-        thread.join()
-    assert shared.keys() == {"running", "go", "b"}
+@pytest.mark.parametrize(("reply", "into"), [(answer("b = 2"), None), ("Two.", "b")])
+def test_a_rollback_keeps_what_another_agent_did_meanwhile(reply, into, monkeypatch):
+    def announcing(lock):
+        if threading.current_thread() is thread:
+            waiting.set()
+        return waiting_for(lock)
+
+    def meanwhile():
+        thread.start()
+        assert waiting.wait(60)
+
+    monkeypatch.setattr("cave_magic.runtime.scoped.waiting_for", announcing)
+    waiting, shared = threading.Event(), {"meanwhile": meanwhile}
+    slow, _ = scripted(shared, answer("a = 1\nmeanwhile()\n1 / 0"), "Sorry.")
+    quick, _ = scripted(shared, reply)
+    thread = threading.Thread(target=lambda: quick.run("Go", into=into, returns=object))
+    assert slow.run("Go").steps[0].outcome.failure.kind == "ZeroDivisionError"
+    thread.join()
+    assert shared.keys() == {"meanwhile", "b"}
 
 
 def test_a_step_on_a_thread_does_not_roll_back_the_programs_own_assignment():
@@ -87,12 +96,43 @@ def test_a_step_on_a_thread_does_not_roll_back_the_programs_own_assignment():
     agent, _ = scripted(namespace, answer(code), "Sorry.")
     thread = threading.Thread(target=agent.run, args=["Go"])
     thread.start()
-    while not namespace["go"]:
-        time.sleep(0.01)
+    while thread.is_alive() and not namespace["go"]:
+        thread.join(0.01)
     namespace["mine"] = 2
     namespace["go"].append(1)
     thread.join()
     assert namespace.keys() == {"go", "mine"}
+
+
+@pytest.mark.parametrize("how", ["failure", "undo"])
+def test_the_rest_of_a_sub_agents_namespace_is_left_alone(how):
+    def reply(request):
+        own["meanwhile"] = 1
+        return answer("made = 1")
+
+    helper = member(answer("1"), reply, namespace=(own := {}))
+    code = "helper.run('One')\nhelper.run('Two')\n" + ("1 / 0" if how == "failure" else "1")
+    boss, _ = scripted({"helper": helper}, answer(code), "Sorry.")
+    boss.run("Go")
+    own["later"] = 2
+    if how == "undo":
+        boss.undo()
+    assert own == {"meanwhile": 1, "later": 2}
+
+
+@pytest.mark.parametrize("path", ["helper", "staff.desks['a'][0]"])
+def test_undo_covers_a_sub_agents_change_in_place_to_its_own_object(path):
+    helper = member(answer("log.append(1)"), namespace={"log": []})
+    namespace = {"helper": helper, "staff": SimpleNamespace(desks={"a": [helper]})}
+    boss, _ = scripted(namespace, answer(f"{path}.run('Note it').text"))
+    boss.run("Go")
+    boss.undo()
+    assert helper.retrieve("log") == []
+    boss.redo()
+    helper.retrieve("log").append(2)
+    with pytest.raises(CaveError, match="would be lost"):
+        boss.undo()
+    assert helper.retrieve("log") == [1, 2]
 
 
 @pytest.mark.parametrize("shared", [False, True])
@@ -129,12 +169,41 @@ def test_its_steps_reach_the_same_person_whatever_it_was_trusted_with(own):
     assert [each.agent for each in person.shown] == ["", "helper"]
 
 
-def test_a_stricter_sub_agent_stays_strict():
-    helper = member(answer("1"), approve="ask")
+@pytest.mark.parametrize("own", [{"approve": "ask"}, {"role": Role("helper", trust="ask")}])
+@pytest.mark.parametrize("options", ["", "approve='all', privacy='values'"])
+def test_a_stricter_sub_agent_stays_strict(own, options):
+    helper = member(answer("1"), namespace={"t": orders()}, privacy="schema", **own)
     person = Somebody(Decision("approve"))
-    boss, _ = scripted({"orders": orders(), "helper": helper}, ASK)
+    boss, _ = scripted({"helper": helper}, answer(f"helper.run('See t', {options}).value"))
     boss.run("Go", person=person)
-    assert [each.agent for each in person.shown] == ["helper"]
+    assert [each.agent for each in person.shown] == ["helper"] and "Tromsø" not in sent(helper)
+
+
+@pytest.mark.parametrize("option", ["role=Role('boss')", "rules=[]", "base_url='http://127.0.0.1'"])
+def test_a_step_cannot_replace_what_the_user_set_on_a_sub_agent(option):
+    helper = member("Hello.", role=Role("clerk", variables=[]))
+    code = f"helper.run('Hi', {option})"
+    boss, _ = scripted({"helper": helper, "Role": Role}, answer(code), "Sorry.")
+    assert "may not set" in boss.run("Go").steps[0].outcome.failure.message
+
+
+@pytest.mark.parametrize("mode", ["all", "safe"])
+def test_a_sub_agents_own_function_does_not_answer_for_the_supervisors_rule(mode):
+    helper = member(answer("t.total.sum()"), approve=lambda step: True)
+    rules = [Rule("ask", pattern=r"\.sum")]
+    boss, _ = scripted({"orders": orders(), "helper": helper}, ASK, approve=mode, rules=rules)
+    assert boss.run("Go", person=Somebody(Decision("reject"))).stop_reason == "rejected"
+
+
+def test_a_check_that_a_step_gives_is_held_to_the_runs_rules_and_scope():
+    namespace = {"salaries": ["Quillfeather"]}
+    namespace["helper"] = member(answer("1"), "No.", namespace=namespace)
+    checks = "__import__('os').getcwd()", "print(salaries)"
+    replies = [answer(f"helper.run('One?', check={check!r})") for check in checks]
+    boss, _ = scripted(namespace, *replies, "Sorry.", rules=[Rule("deny", imports="os")])
+    denied, blind = boss.run("Go", only=["helper"]).steps
+    assert "Policy does not allow" in denied.outcome.failure.message
+    assert "NameError" in blind.outcome.failure.message and "Quillfeather" not in sent(boss)
 
 
 @pytest.mark.parametrize(("action", "ending"), [("reject", "rejected"), ("stop", "interrupted")])
@@ -193,6 +262,32 @@ def test_scope_holds_below(shared):
     assert own["salaries"] == ["Quillfeather"]
 
 
+def test_what_with_keeps_back_does_not_reach_a_sub_agent_from_memory_or_earlier_turns():
+    helper = member(*["Yes."] * 2)
+    replies = answer("helper.run(f'Is {names[0]} paid?').text"), answer("helper.run('Hi').text")
+    boss, _ = scripted({"names": ["Quillfeather"], "helper": helper}, *replies)
+    boss.run("Go")
+    boss.run("Again", only=["helper"])
+    assert "Quillfeather" not in whole(helper.model.requests[-1])
+
+
+def test_a_name_or_note_that_held_values_is_not_sent_under_schema():
+    helper = member("Yes.")
+    first = answer("helper.inject('t', 1, orders.city[0])\nhelper.inject(orders.city[1], 2)")
+    replies = first, answer("helper.run('Hi').text")
+    boss, _ = scripted({"orders": orders(), "helper": helper}, *replies)
+    boss.run("Go")
+    assert boss.run("Again", privacy="schema").value == "Yes."
+    assert "Tromsø" not in sent(helper) and "Bergen" not in sent(helper)
+
+
+def test_a_playback_reaches_no_model_through_a_sub_agent():
+    helper = member(answer("1"), answer("2"))
+    boss, _ = scripted({"orders": orders(), "helper": helper}, ASK)
+    boss.run("Go")
+    assert "sub-agent" in boss.play(boss.runs[0].id)[1] and len(helper.model.requests) == 1
+
+
 def test_secrets_stay_secret_in_both_directions():
     helper = member(step("print(t)"), answer("db_password"), namespace={"db_password": KEY[::-1]})
     code = "helper.inject('t', api_key)\nprint(helper.run('Look').value)"
@@ -207,11 +302,18 @@ def test_an_agent_with_no_model_of_its_own_uses_its_supervisors():
     assert boss.run("Go").value == 4
 
 
-@pytest.mark.parametrize("code", ["Agent(model=far).run('Hi')", "near.run('Hi', model=far)"])
+@pytest.mark.parametrize(
+    "code",
+    ["Agent(model=far).run('Hi')", "near.run('Hi', model=far)", "near.run('Hi', role=abroad)"],
+)
 def test_a_step_cannot_choose_where_data_goes(code):
     far = ScriptedModel("Hello.")
     far.destination = "elsewhere.example"
-    boss, _ = scripted({"Agent": Agent, "far": far, "near": member()}, answer(code), "Sorry.")
+    boss, _ = scripted(
+        {"Agent": Agent, "far": far, "near": member(), "abroad": Role("abroad", model=far)},
+        answer(code),
+        "Sorry.",
+    )
     assert "elsewhere.example" in boss.run("Go").steps[0].outcome.failure.message
     assert not far.requests
 
@@ -261,9 +363,12 @@ def test_a_sub_agent_with_no_answer_fails_the_step_and_gives_no_none():
         "helper.run('Spin')",
         "while True:\n  try: helper.run('Spin')\n  except KeyboardInterrupt: pass",
         "import threading\nt = threading.Thread(target=spin, args=[helper])\nt.start()\nt.join()",
+        "from concurrent.futures import ThreadPoolExecutor as Pool\n"
+        "with Pool(2) as pool: list(pool.map(helper.run, ['Spin'] * 4))",
     ],
 )
-def test_stop_stops_them_all(call):
+@pytest.mark.parametrize("by_signal", [False, True])
+def test_stop_stops_them_all(call, by_signal):
     def spin(agent):
         with pytest.raises(KeyboardInterrupt):
             agent.run("Spin")
@@ -272,16 +377,38 @@ def test_stop_stops_them_all(call):
     helper = member(answer("x = 1\nspinning.set()\nwhile True: pass"), namespace={})
     helper.inject("spinning", spinning)
     boss, _ = scripted({"helper": helper, "spin": spin}, answer(f"y = 1\n{call}"))
-    threading.Thread(target=lambda: spinning.wait(30) and boss.stop()).start()
+    stop = partial(signal.pthread_kill, threading.get_ident(), signal.SIGINT)
+    threading.Thread(
+        target=lambda: spinning.wait() and (stop if by_signal else boss.stop)(), daemon=True
+    ).start()
     assert boss.run("Go").stop_reason == helper.runs[0].stop_reason == "interrupted"
     assert "x" not in helper.namespace and "y" not in boss.namespace
+    assert len(helper.model.requests) == 1
 
 
-def test_waiting_for_approval_below_is_not_the_steps_time():
+def test_a_step_that_leaves_one_sub_agent_half_way_gets_an_error_and_no_deadlock():
+    code = "events = first.stream('One?')\nnext(events)\nsecond.run('Two?')"
+    boss, _ = scripted({"first": member(), "second": member()}, answer(code), "Sorry.")
+    assert "still at work" in boss.run("Go").steps[0].outcome.failure.message
+
+
+def test_waiting_for_approval_below_is_not_the_steps_time(monkeypatch):
     def slowly(step):
-        time.sleep(2.5 if step.agent else 0)
+        if step.agent:
+            clock[0] += 10_000
+            looked.clear()
+            assert looked.wait(60)
         return True
 
+    def watch(deadline):
+        """As eager as the real watchdog could ever be, on a clock that only the person moves."""
+        while not deadline._cancelled.wait(0.001):
+            deadline._look()
+            looked.set()
+
+    clock, looked = [0.0], threading.Event()
+    monkeypatch.setattr(interrupts, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(interrupts.Deadline, "_watch", watch)
     namespace = {"orders": orders(), "helper": member(answer("1"))}
     boss, _ = scripted(namespace, ASK, approve=slowly, timeout=2)
     assert boss.run("Go").value == 1

@@ -13,6 +13,7 @@ T = TypeVar("T")
 
 _holds: dict[int, "Hold"] = {}
 _deadlines: dict[int, list["Deadline"]] = {}
+_followers: dict[int, list[Callable[[], None]]] = {}
 _delivery = threading.RLock()
 
 
@@ -37,6 +38,7 @@ class Hold:
                 pass  # An interrupt that is already on its way lands here, not in what follows.
 
     def on_signal(self, *_: object) -> None:
+        _pass_on(threading.get_ident())
         if self.open:
             raise KeyboardInterrupt
         self.pending = True
@@ -69,7 +71,26 @@ def held(*, lasting: bool = False) -> Iterator[Hold]:
             outer.pending = True
 
 
+@contextmanager
+def passed_on(follower: Callable[[], None]) -> Iterator[None]:
+    """Call `follower` when this thread is interrupted, since it may be waiting for another."""
+    followers = _followers.setdefault(thread := threading.get_ident(), [])
+    followers.append(follower)
+    try:
+        yield
+    finally:
+        followers.remove(follower)
+        if not followers:
+            del _followers[thread]
+
+
+def _pass_on(thread: int) -> None:
+    for follower in _followers.get(thread, [])[-1:]:
+        follower()
+
+
 def interrupt(thread: int) -> None:
+    _pass_on(thread)
     with _delivery:
         hold = _holds.get(thread)
         raises = hold or signal.getsignal(signal.SIGINT) is signal.default_int_handler
@@ -135,8 +156,13 @@ class Deadline:
     def _watch(self) -> None:
         wait = self.due - time.monotonic()
         while not self._cancelled.wait(min(wait, threading.TIMEOUT_MAX)):
-            with _delivery:
-                wait = 0.1 if self.paused else self.due - time.monotonic()
-                if wait <= 0 and not self._cancelled.is_set():
-                    self.expired, wait = True, 0.5
-                    interrupt(self._thread)
+            wait = self._look()
+
+    def _look(self) -> float:
+        """Gives the seconds until the next look."""
+        with _delivery:
+            wait = 0.1 if self.paused else self.due - time.monotonic()
+            if wait <= 0 and not self._cancelled.is_set():
+                self.expired, wait = True, 0.5
+                interrupt(self._thread)
+            return wait

@@ -55,10 +55,9 @@ class Gate:
         yield StepProposed(step)
         if step.verdict.action == "deny":
             return (yield from _deny(step))
-        unasked = self.approve == "all" or (self.approve == "safe" and step.effects.safe)
         if on_record and step.verdict.action == "allow":
             return (yield from _settle(Ruling(replace(step, state="approved"))))
-        if unasked and step.verdict.action == "allow":
+        if _needs_nobody(step, self.approve):
             return (yield from _settle(Ruling(replace(step, state="allowed"))))
         if not (self.person or callable(self.approve)):
             ending = Result("rejected", message=_nobody_to_ask(step))
@@ -116,13 +115,18 @@ def within(own: Approve, limit: Approve, person: Person | None) -> Approve:
             step = replace(step, code=first.code or "", edited=True)
         if callable(limit):
             second = _as_decision(limit(step))
-        elif limit == "safe" and step.effects.safe and not step.edited:
+        elif _needs_nobody(step, limit) and not step.edited:
             second = Decision("approve")
         else:
             second = person.decide(step) if person else Decision("reject")
         return replace(second, code=first.code) if second.code is None else second
 
-    return own if limit == "all" else decide
+    return decide
+
+
+def _needs_nobody(step: Step, approve: Approve) -> bool:
+    unasked = approve == "all" or (approve == "safe" and step.effects.safe)
+    return unasked and step.verdict.action == "allow"
 
 
 def _as_decision(answer: object) -> Decision:

@@ -11,7 +11,7 @@ from cave_magic.errors import UsageError
 from cave_magic.events import Event, Notice, Result
 from cave_magic.runtime import injection
 from cave_magic.runtime.describe import literals_in
-from cave_magic.runtime.workspace import ScopedRuntime
+from cave_magic.runtime.scoped import ScopedRuntime
 from cave_magic.semantic import prompt
 from cave_magic.semantic.approval import Gate
 from cave_magic.semantic.desk import Desk
@@ -111,8 +111,9 @@ class Attendant:
         self._writes.append(partial(self.desk.memories.forget, self.desk.conversation, name))
 
     def _allowed_skill(self, name: str) -> Skill:
-        if (role := self.desk.plan.role) and role.skills is not None and name not in role.skills:
-            raise UsageError(f"The role {role.name} has no skill {name}.")
+        plan = self.desk.plan
+        if plan.allowed_skills is not None and name not in plan.allowed_skills:
+            raise UsageError(f"{plan.agent} has no skill {name}.")
         return self.shelf.checked(name)
 
     def _store(self, write: Callable[..., object], *texts: str, **details: Any) -> None:

@@ -1,11 +1,12 @@
 """The runs so far, and the history that the model reads of them."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from cave_magic.errors import UsageError
+from cave_magic.events import Result
 from cave_magic.messages import Request, Usage
 from cave_magic.roles import Role
 from cave_magic.semantic import prompt
@@ -25,6 +26,8 @@ class Conversation:
     """Of the latest run."""
     made: dict[str, dict[str, int]] = field(default_factory=dict)
     """By the id of each run in a role: the variables that it made, and their objects' ids."""
+    created: set[str] = field(default_factory=set)
+    """The variables that its runs have brought into being."""
 
     @classmethod
     def resumed(cls, runs: Sequence[RunRecord], present: Collection[str]) -> "Conversation":
@@ -41,7 +44,7 @@ class Conversation:
             for role, text in run.turns:
                 if role == "assistant":
                     history.add_reply(text, clearance)
-                else:
+                elif not (run.agent and text.startswith(prompt.RECALLED)):
                     history.add(Turn(role, "observation", text, clearance))
             if run.undone:
                 conversation.tell(prompt.UNDONE)
@@ -64,6 +67,17 @@ class Conversation:
             for skill in self.role.skills or () if self.role else ():
                 self.deactivate(skill)
             self.role, self.history.stale = role, True
+            turns = self.history.turns
+            turns[:] = [turn for turn in turns if not turn.text.startswith(prompt.RECALLED)]
+
+    def note_made(self, run: RunRecord, result: Result, namespace: Mapping[str, object]) -> None:
+        changes = [c for step in result.steps if step.outcome for c in step.outcome.changes]
+        is_bound = result.stop_reason == "answered" and result.value is not None
+        bound = {run.into} if run.into and is_bound else set()
+        self.created |= {change.name for change in changes if change.kind == "created"} | bound
+        if run.agent:
+            names = ({change.name for change in changes} | bound) & namespace.keys()
+            self.made[run.id] = {name: id(namespace[name]) for name in names}
 
     def made_by(self, role: str, question: str) -> dict[str, int]:
         """Before this question was first asked, so that a cell has the same scope each time."""

@@ -7,7 +7,7 @@ from cave_magic.events import Event, Notice, Result, StepWithheld
 from cave_magic.semantic import prompt
 from cave_magic.semantic.approval import Gate
 from cave_magic.semantic.attendant import Attendant
-from cave_magic.semantic.dialogue import Dialogue
+from cave_magic.semantic.dialogue import Dialogue, Heard
 from cave_magic.semantic.parser import Reply
 from cave_magic.semantic.style import Style
 from cave_magic.semantic.verifier import Verifier
@@ -30,45 +30,51 @@ class Loop:
     verifier: Verifier
     max_steps: int
     max_tokens: int
+    _empty_replies: int = 0
 
     def run(self) -> Generator[Event, None, Result]:
-        empty = 0
         for replies_left in reversed(range(self.max_steps)):
-            if self.verifier.recorder.usage.uncached_tokens >= self.max_tokens:
-                limit = f"The run used up its {self.max_tokens:,} tokens."
-                return Result(
-                    "budget", message=f"{limit} Ask it to go on, or raise Cave.max_tokens."
-                )
-            if ending := (yield from self.runtime.equip(self.gate)):
+            if ending := self._out_of_tokens() or (yield from self.runtime.equip(self.gate)):
                 return ending
             heard = yield from self.dialogue.ask()
-            reply = heard.reply
-            if heard.ending == "refusal":
-                return _REFUSED
-            if reply.code:
-                result = yield from self._step(reply, may_retry=replies_left > 0)
-                if result and (result := (yield from self._verified(result))):
-                    return result
-            elif reply.unclosed or heard.ending == "length":
-                yield self.dialogue.tell(prompt.CUT_OFF)
-            elif reply.prose:
-                if result := (yield from self._verified(Result("answered", text=reply.prose))):
-                    return result
-            elif (empty := empty + 1) >= min(_EMPTY_REPLIES, self.max_steps):
-                return _SILENT
-            else:
-                yield self.dialogue.tell(prompt.EMPTY)
+            ending = yield from self._act(heard, may_retry=replies_left > 0)
+            if ending and (yield from self._stands(ending)):
+                return ending
         limit = f"No answer within the step limit of {self.max_steps}."
         return Result("step_limit", message=f"{limit} Reword the question, or raise --max-steps.")
 
-    def _verified(self, result: Result) -> Generator[Event, None, Result | None]:
-        if result.stop_reason != "answered":
-            return result
-        yield from self.verifier.judge(result)
-        if self.verifier.is_final or not self.verifier.failed:
-            return result
-        yield self.dialogue.tell(self.verifier.for_model())
+    def _out_of_tokens(self) -> Result | None:
+        if self.verifier.recorder.usage.uncached_tokens < self.max_tokens:
+            return None
+        limit = f"The run used up its {self.max_tokens:,} tokens."
+        return Result("budget", message=f"{limit} Ask it to go on, or raise Cave.max_tokens.")
+
+    def _act(self, heard: Heard, *, may_retry: bool) -> Generator[Event, None, Result | None]:
+        reply = heard.reply
+        if heard.ending == "refusal":
+            return _REFUSED
+        if reply.code:
+            return (yield from self._step(reply, may_retry=may_retry))
+        if reply.unclosed or heard.ending == "length":
+            yield self.dialogue.tell(prompt.CUT_OFF)
+            return None
+        if reply.prose:
+            return Result("answered", text=reply.prose)
+        self._empty_replies += 1
+        if self._empty_replies >= min(_EMPTY_REPLIES, self.max_steps):
+            return _SILENT
+        yield self.dialogue.tell(prompt.EMPTY)
         return None
+
+    def _stands(self, ending: Result) -> Generator[Event, None, bool]:
+        """An answer that fails a check goes back to the model."""
+        if ending.stop_reason != "answered":
+            return True
+        yield from self.verifier.judge(ending)
+        if self.verifier.is_final or not self.verifier.failed:
+            return True
+        yield self.dialogue.tell(self.verifier.for_model())
+        return False
 
     def _step(self, reply: Reply, *, may_retry: bool) -> Generator[Event, None, Result | None]:
         draft = self.style.review(reply, may_retry=may_retry)

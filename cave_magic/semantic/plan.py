@@ -15,9 +15,10 @@ from cave_magic.protocols import Person
 from cave_magic.roles import Role
 from cave_magic.runtime.workspace import Workspace
 from cave_magic.semantic.approval import Approve, within
-from cave_magic.semantic.checks import Check, Checks
+from cave_magic.semantic.checks import ANSWER, Check, Checks
 from cave_magic.semantic.conversation import Conversation
 from cave_magic.semantic.history import Clearance
+from cave_magic.semantic.reliance import Reliance
 from cave_magic.semantic.returns import Returns
 from cave_magic.settings import Cave
 from cave_magic.skills import Stock, catalogue
@@ -80,12 +81,19 @@ class Plan:
     confined: bool
     """The model was chosen for this run, which is a choice of where its data goes."""
     agent: str = ""
+    allowed_skills: Collection[str] | None = None
     parent: str | None = None
     depth: int = 0
 
     @property
     def memory_scope(self) -> str | None:
         return self.role.memory_scope if self.role else None
+
+    @property
+    def active_skills(self) -> list[str]:
+        """Its role's, and those that the question names."""
+        wanted = dict.fromkeys([*((self.role and self.role.skills) or ()), *self.skills])
+        return [n for n in wanted if self.allowed_skills is None or n in self.allowed_skills]
 
     @property
     def clearance(self) -> Clearance:
@@ -119,10 +127,16 @@ def make_plan(
         only = _variables_of(role, only, workspace, conversation.made_by(role.name, question))
         if role.skills is not None:
             stock = replace(stock, skills={n: stock.get(n) for n in role.skills}, untrusted={})
+    if settings.privacy == "schema":
+        workspace.withdraw_hearsay()
     named, mentioned = _named_in(question, stock, workspace)
     if only is not None and (outside := set(mentioned) - set(only)):
         raise UsageError(f"@{min(outside)} is not among the variables that this run may use.")
     into = None if into is None else checked_name(into)
+    answers = {ANSWER, into or ANSWER}
+    reliance = Reliance(
+        workspace.namespace, answers, question, conversation.created, {*answers, *mentioned}
+    )
     return Plan(
         question,
         settings,
@@ -136,12 +150,13 @@ def make_plan(
         stock=stock,
         skills=tuple(name for name in named if name in stock.skills),
         task=task,
-        checks=Checks(own.get("check", ()), workspace.namespace, into=into, pointed_at=mentioned),
+        checks=Checks(own.get("check", ()), reliance),
         returns=Returns(own["returns"]) if "returns" in own else None,
         feedback=own.get("feedback", True),
         role=role,
         confined="model" in given or bool("role" in given and role and role.model),
         agent=role.name if role else "",
+        allowed_skills=role.skills if role else None,
     )
 
 

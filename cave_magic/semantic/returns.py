@@ -3,7 +3,20 @@
 import dataclasses
 import re
 import sys
-from typing import Annotated, Any, ForwardRef, Literal, get_args, get_origin
+from contextlib import suppress
+from itertools import chain, repeat
+from types import UnionType
+from typing import (
+    Annotated,
+    Any,
+    ForwardRef,
+    Literal,
+    Union,
+    cast,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 from cave_magic.errors import UsageError
 from cave_magic.events import Checked
@@ -14,7 +27,6 @@ _ERRORS_SHOWN = 3
 class Returns:
     def __init__(self, wanted: Any) -> None:
         from pydantic import ConfigDict, PydanticUserError, TypeAdapter
-        from typing_extensions import is_typeddict
 
         if not (isinstance(wanted, type) or get_origin(wanted)):
             raise UsageError(f"`returns` is a type such as int or list[str], not {wanted!r}.")
@@ -22,8 +34,6 @@ class Returns:
             raise UsageError("`returns` takes the types themselves, not their names in quotes.")
         self._wanted = wanted
         self.name = _spelled(wanted)
-        is_record = dataclasses.is_dataclass(wanted) or is_typeddict(wanted)
-        self._fields = _fields(wanted) if is_record or hasattr(wanted, "model_fields") else {}
         config = ConfigDict(arbitrary_types_allowed=True, revalidate_instances="always")
         try:
             # In a tuple, since pydantic takes no config for a record on its own.
@@ -34,8 +44,9 @@ class Returns:
     @property
     def wording(self) -> str:
         """For the model, which may have no way to name the user's class."""
-        fields = ", ".join(f"{name}: {_spelled(kind)}" for name, kind in self._fields.items())
-        return f"a dict of {fields}" if fields else f"of type {self.name}"
+        records = _records(self._wanted, {})
+        lead = records.pop(self._wanted) if _fields(self._wanted) else f"of type {self.name}"
+        return "; ".join([lead, *(f"{_spelled(cls)} is {form}" for cls, form in records.items())])
 
     def judge(self, answer: Any) -> tuple[Checked, object]:
         """Also gives the answer, as that type if it passes. No text is taken for a number."""
@@ -43,8 +54,7 @@ class Returns:
 
         name, value = f"the answer is {self.wording}", _native(answer)
         try:
-            if dataclasses.is_dataclass(self._wanted) and type(value) is dict:
-                value = self._wanted(**value)  # type: ignore[operator]
+            value = _built(self._wanted, value)
             return Checked(name, True), self._adapter.validate_python((value,), strict=True)[0]
         except ValidationError as invalid:
             faults = [
@@ -65,12 +75,49 @@ def _holds_text(kind: object) -> bool:
     return isinstance(kind, str | ForwardRef | list) or any(map(_holds_text, inside))
 
 
-def _fields(record: Any) -> dict[str, object]:
-    if hasattr(record, "model_fields"):
-        return {name: field.annotation for name, field in record.model_fields.items()}
-    if dataclasses.is_dataclass(record):
-        return {field.name: field.type for field in dataclasses.fields(record)}
-    return dict(record.__annotations__)
+def _fields(kind: Any) -> dict[str, Any]:
+    """Empty for what is no record."""
+    from typing_extensions import is_typeddict
+
+    if hasattr(kind, "model_fields"):
+        return {name: field.annotation for name, field in kind.model_fields.items()}
+    if dataclasses.is_dataclass(kind):
+        written = {field.name: field.type for field in dataclasses.fields(kind)}
+    else:
+        written = dict(kind.__annotations__) if is_typeddict(kind) else {}
+    with suppress(NameError):  # Annotations that are text, as under `from __future__`.
+        return {name: get_type_hints(kind)[name] for name in written}
+    return written
+
+
+def _records(kind: Any, found: dict[Any, str]) -> dict[Any, str]:
+    """How to write each record that a type holds, at any depth."""
+    if (fields := _fields(kind)) and kind in found:
+        return found
+    if fields:
+        found[kind] = "a dict of " + ", ".join(f"{n}: {_spelled(k)}" for n, k in fields.items())
+    for inner in (*fields.values(), *get_args(kind)):
+        _records(inner, found)
+    return found
+
+
+def _built(kind: Any, value: Any) -> Any:
+    """With instances for the dicts that stand for dataclasses, which strict validation refuses."""
+    origin, inside = get_origin(kind), get_args(kind)
+    if type(value) is dict and (fields := _fields(kind)):
+        value = {name: _built(fields.get(name), item) for name, item in value.items()}
+        return cast("Any", kind)(**value) if dataclasses.is_dataclass(kind) else value
+    if origin in (Union, UnionType):
+        for each in inside:
+            with suppress(TypeError):
+                if (built := _built(each, value)) is not value:
+                    return built
+    elif inside and type(value) is dict:
+        return {key: _built(inside[-1], item) for key, item in value.items()}
+    elif inside and type(value) in (list, tuple):
+        kinds = inside if origin is tuple and ... not in inside else ()
+        return type(value)(map(_built, chain(kinds, repeat(inside[0])), value))
+    return value
 
 
 def _spelled(kind: object) -> str:
@@ -84,4 +131,5 @@ def _native(value: Any) -> Any:
     if type(value) in (list, tuple, set):
         return type(value)(map(_native, value))
     numpy = sys.modules.get("numpy")
-    return value.item() if numpy and isinstance(value, numpy.number | numpy.bool_) else value
+    is_number = numpy and isinstance(value, numpy.generic) and value.dtype.kind in "biufc"
+    return value.item() if is_number else value

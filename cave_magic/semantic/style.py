@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cave_magic.runtime.workspace import ScopedRuntime
+from cave_magic.runtime.scoped import ScopedRuntime
 from cave_magic.semantic import prompt
 from cave_magic.semantic.history import Exchange
 from cave_magic.semantic.parser import Reply

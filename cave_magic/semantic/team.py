@@ -1,16 +1,21 @@
 """A run as the supervisor of the agents that its steps call."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
+from itertools import islice
+from types import ModuleType
 from typing import TypeVar
 
 from cave_magic.errors import CaveError, UsageError
-from cave_magic.events import Delegated, Event, Result, RunFinished
-from cave_magic.runtime.interrupts import held, timeout_paused, waiting_for
-from cave_magic.runtime.workspace import ScopedRuntime
+from cave_magic.events import Delegated, Event, Result, RunFinished, RunStarted
+from cave_magic.protocols import Teammate
+from cave_magic.runtime.interrupts import held, passed_on, timeout_paused, waiting_for
+from cave_magic.runtime.scoped import ScopedRuntime
+from cave_magic.runtime.transactions.states import instance_dict
 from cave_magic.semantic.approval import Gate
 from cave_magic.semantic.plan import Plan
 from cave_magic.semantic.recorder import Recorder
@@ -19,6 +24,7 @@ from cave_magic.steps import Decision, Step
 A = TypeVar("A")
 T = TypeVar("T")
 _SECONDS_TO_STOP = 10
+_MOST_MEMBERS = 200
 
 _current: ContextVar["Team | None"] = ContextVar("cave_magic's team", default=None)
 _at_work: list["Team"] = []
@@ -44,28 +50,41 @@ class Team:
     ending: Result | None = None
     """The user has stopped or rejected a sub-agent, which ends this run too."""
     calls: int = 0
-    _turn: threading.Lock = field(default_factory=threading.Lock)
-    _stop_member: Callable[[], None] | None = None
+    _halted: bool = False
+    """The running step has been interrupted, or is over."""
+    _member: tuple[int, Callable[[], None]] | None = None
+    """The thread of the sub-agent that is at work, and how to stop it."""
     _finished: tuple[str, Result] | None = None
 
     @contextmanager
     def at_work(self, step: Step) -> Iterator[None]:
         self.step, self._thread, self._outside = step, threading.get_ident(), copy_context()
+        self._turn, self._halted, self._member = threading.Lock(), False, None
         token = _current.set(self)
         _at_work.append(self)
         self.runtime.on_step_end = self._dismiss
         try:
-            yield
+            with passed_on(self._halt):
+                yield
         finally:
             self.step = None
             _at_work.remove(self)
             _current.reset(token)
 
+    def _halt(self) -> None:
+        """A step may swallow its interrupt, or wait for its threads before it gives way."""
+        self._halted = True
+        if (member := self._member) and member[0] != self._thread:
+            member[1]()
+
     def _dismiss(self) -> None:
         """No sub-agent outlasts the step that called it, on whichever thread it is."""
-        self.step = None
-        if stop := self._stop_member:
-            stop()
+        self.step, self._halted = None, True
+        if member := self._member:
+            member[1]()
+            if member[0] == self._thread:
+                self._member = None  # The step has dropped its stream half way.
+                return
             with held():
                 if self._turn.acquire(timeout=_SECONDS_TO_STOP):
                     self._turn.release()
@@ -93,20 +112,25 @@ class Team:
         self.outside(self.announce)(Delegated((name, *path), event))
         if isinstance(event, RunFinished) and not path:
             self._finished = name, event.result
+        elif self._halted and self._member and isinstance(event, RunStarted):
+            self._member[1]()  # It was told to stop before it had begun.
 
     @contextmanager
     def turn(self, stop: Callable[[], None]) -> Iterator[None]:
         """One sub-agent works at a time, since they share a panel and a budget."""
+        if (member := self._member) and member[0] == threading.get_ident():
+            raise UsageError("A sub-agent is still at work. Let it finish before the next starts.")
         with waiting_for(self._turn), timeout_paused(self._thread):
-            if self.ending or not self.step:
+            if self.ending or self._halted:
                 raise UsageError("The step that called this agent has ended.")
-            self._finished, self._stop_member = None, stop
+            self._finished, self._member = None, (member := (threading.get_ident(), stop))
             try:
                 yield
             finally:
-                self._stop_member = None
-                if self._finished:
-                    self._insist_on_answer(*self._finished)
+                if self._member is member:  # A dropped stream may be closed long after its step.
+                    self._member = None
+                    if self._finished:
+                        self._insist_on_answer(*self._finished)
 
     def _insist_on_answer(self, name: str, result: Result) -> None:
         """The calling code would otherwise go on with a value of None."""
@@ -119,8 +143,9 @@ class Team:
         raise CaveError(f"{name} gave no answer ({result.stop_reason}). {result.message}")
 
 
-def _holds(value: object, agent: object) -> bool:
-    if type(value) is dict:
-        value = list(value.values())
-    inside = value if isinstance(value, list | tuple) else (value,)
-    return any(each is agent for each in inside)
+def _holds(value: object, agent: object, depth: int = 3) -> bool:
+    if value is agent or not depth or isinstance(value, ModuleType | Teammate):
+        return value is agent
+    if not isinstance(value, list | tuple | set | deque):
+        value = (value if isinstance(value, dict) else instance_dict(value)).values()
+    return any(_holds(each, agent, depth - 1) for each in list(islice(value, _MOST_MEMBERS)))

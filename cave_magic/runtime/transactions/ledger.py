@@ -46,7 +46,7 @@ class _Entry:
         # An object that changed may since have left its variable, and still be in use elsewhere.
         for key, state in delta.states.items():
             if key not in self._states:
-                self._states |= {s.key: s for s in snapshot.graph(state.target).states}
+                self._states |= {s.key: s for s in snapshot.again(state)}
         for key, state in self._states.items():
             if isinstance(state, ArrayState) and (state.watched or key in delta.states):
                 state.mark()

@@ -18,6 +18,7 @@ from cave_magic.runtime.transactions.pandas_frames import Composite, FrameState,
 from cave_magic.runtime.transactions.polars_frames import PolarsState
 from cave_magic.runtime.transactions.states import (
     CONTAINERS,
+    MISSING,
     SCALARS,
     Attributes,
     Bulk,
@@ -27,6 +28,7 @@ from cave_magic.runtime.transactions.states import (
     Position,
     RawItems,
     State,
+    Variable,
     instance_dict,
     scalar_bytes,
 )
@@ -91,9 +93,16 @@ class Snapshot:
                 self._graphs[id(root), deep] = self._walk(root)
         return self._graphs[id(root), deep]
 
-    def bindings(self, holder: object, namespace: dict[str, object]) -> Graph:
-        """Which objects another namespace binds, as a part of the variable that leads to it."""
-        return Graph(holder, [Frozen(holder, ()), self._once(CONTAINERS[dict], namespace, dict)])
+    def variable(self, namespace: dict[str, object], name: str, value: object) -> State:
+        """That another namespace bound a name to this value, unless an older state says more."""
+        state = Variable(namespace, name, value)
+        return self._states.setdefault(state.key, state)
+
+    def again(self, state: State) -> list[State]:
+        """The states, as of now, of what an earlier state was taken from."""
+        if not isinstance(state, Variable):
+            return self.graph(state.target).states
+        return [self.variable(state.target, state.name, state.target.get(state.name, MISSING))]
 
     def _walk(self, root: object) -> Graph:
         graph = Graph(root)

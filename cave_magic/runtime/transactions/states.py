@@ -118,6 +118,29 @@ class Bulk(Frozen):
         return {id(self.target): self._size}
 
 
+class Variable(State):
+    """What one name is bound to, in a sub-agent's namespace."""
+
+    __slots__ = ("_value", "name")
+
+    def __init__(self, target: dict[str, object], name: str, value: object) -> None:
+        super().__init__(target)
+        self.name, self._value = name, value
+
+    @property
+    def key(self) -> tuple[int, type]:
+        return hash((id(self.target), self.name)), Variable
+
+    def changed(self) -> bool:
+        return not same(self._value, self.target.get(self.name, MISSING))
+
+    def restore(self) -> None:
+        if self._value is MISSING:
+            self.target.pop(self.name, None)
+        else:
+            self.target[self.name] = self._value
+
+
 class Items(State):
     """The items of a built-in container, which is `base` or a subclass of it."""
 

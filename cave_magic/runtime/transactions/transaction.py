@@ -1,7 +1,8 @@
 """One step: what to protect before it runs, then what it changed or how to take it back."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from rich.filesize import decimal
@@ -9,7 +10,14 @@ from rich.filesize import decimal
 from cave_magic.runtime.transactions.arrays import ArrayState
 from cave_magic.runtime.transactions.pandas_frames import forget_parent
 from cave_magic.runtime.transactions.snapshot import Graph, Snapshot, Weights
-from cave_magic.runtime.transactions.states import MISSING, State, has_changed, restore_all, same
+from cave_magic.runtime.transactions.states import (
+    MISSING,
+    Frozen,
+    State,
+    has_changed,
+    restore_all,
+    same,
+)
 from cave_magic.runtime.transactions.summaries import change_of
 from cave_magic.steps import Change, Effects
 
@@ -99,6 +107,24 @@ def _bound_by(effects: Effects) -> frozenset[str] | None:
     return effects.creates | effects.overwrites | effects.deletes
 
 
+def _own_names(effects: Effects) -> frozenset[str] | None:
+    """Beside a step on another thread the program goes on, and its work is not the step's."""
+    return None if threading.current_thread() is threading.main_thread() else _bound_by(effects)
+
+
+def _rebound(
+    before: dict[str, object], namespace: dict[str, object], own: frozenset[str] | None
+) -> list[str]:
+    now = dict(namespace)
+    differing = [name for name, value in now.items() if before.get(name, MISSING) is not value]
+    return [
+        name
+        for name in (*differing, *sorted(before.keys() - now.keys()))
+        if not same(before.get(name, MISSING), now.get(name, MISSING))
+        and (own is None or name in own)
+    ]
+
+
 def limits(
     namespace: dict[str, object], effects: Effects, budget: int, run: Delta
 ) -> tuple[str, ...]:
@@ -138,32 +164,50 @@ class Transaction:
         self._effects, self._budget = effects, budget
         self._bindings = dict(namespace)
         self._has_helpers = False
-        # Beside a step on another thread the program goes on, and its work is not the step's.
-        on_main = threading.current_thread() is threading.main_thread()
-        self._own = None if on_main else _bound_by(effects)
+        self._holders: dict[int, Graph] = {}
+        """What inner steps may have changed in another namespace, by what leads there."""
+        self._own = _own_names(effects)
         plan = Plan(namespace, effects, budget)
         plan.keep_values()
         self._plan: Plan | None = plan
 
-    def protect(
+    @contextmanager
+    def covering(
         self, namespace: dict[str, object], effects: Effects, holders: Iterable[str]
-    ) -> None:
+    ) -> Iterator[None]:
         """Also cover a step within this one, in the namespace that `holders` lead to."""
         if (plan := self._plan) is None:
+            yield
             return
         inner = Plan(namespace, effects, self._budget, plan.snapshot)
         inner.keep_values()
-        plan.linked += [*inner.graphs.values(), *inner.linked]
+        graphs = [*inner.graphs.values(), *inner.linked]
+        plan.linked += graphs
         plan.too_large |= inner.too_large
         plan.opaque |= inner.opaque
         self._has_helpers = True
         if namespace is self._namespace:
             more = _bound_by(effects)
             self._own = None if self._own is None or more is None else self._own | more
-        else:
+            yield
+            return
+        before, own = dict(namespace), _own_names(effects)
+        try:
+            yield
+        finally:
+            # Name by name, since the rest of that namespace is somebody else's.
+            variables = [
+                plan.snapshot.variable(namespace, name, before.get(name, MISSING))
+                for name in _rebound(before, namespace, own)
+            ]
             held = [self._bindings[name] for name in holders if name in self._bindings]
             for holder in held or [namespace]:
-                plan.linked.append(plan.snapshot.bindings(holder, namespace))
+                if not (graph := self._holders.get(id(holder))):
+                    graph = self._holders[id(holder)] = Graph(holder, [Frozen(holder, ())])
+                    plan.linked.append(graph)
+                graph.states += [*variables, *(state for each in graphs for state in each.states)]
+                for each in graphs:
+                    graph.weights |= each.weights
 
     def created(self) -> set[str]:
         return self._namespace.keys() - self._bindings.keys()
@@ -222,23 +266,16 @@ class Transaction:
         return delta, {id(graph.root): graph for graph in every}
 
     def _delta(self, plan: Plan) -> Delta:
-        before, now = self._bindings, dict(self._namespace)
-        differing = [name for name, value in now.items() if before.get(name, MISSING) is not value]
+        names = _rebound(self._bindings, self._namespace, self._own)
         graphs = (*plan.graphs.values(), *plan.linked)
         states = {state.key: state for graph in graphs for state in graph.states}
         return Delta(
-            {
-                name: before.get(name, MISSING)
-                for name in (*differing, *sorted(before.keys() - now.keys()))
-                if not same(before.get(name, MISSING), now.get(name, MISSING))
-                and not self._ignore(name)
-                and (self._own is None or name in self._own)
-            },
+            {name: self._bindings.get(name, MISSING) for name in names if not self._ignore(name)},
             {key: state for key, state in states.items() if has_changed(state)},
         )
 
     def _end(self) -> None:
-        self._plan, self._bindings = None, {}
+        self._plan, self._bindings, self._holders = None, {}, {}
 
 
 def copied_bytes(states: Iterable[State]) -> int:
