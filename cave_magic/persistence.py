@@ -43,7 +43,8 @@ class Persistence:
         path = Path(path).expanduser()
         if path.suffix.lower() != ".json":
             return export.write(self._redacted_runs(), path, overwrite=overwrite)
-        self._parts.records.export(self.runs, path, overwrite=overwrite)
+        erase = self._parts.memories.without_forgotten
+        self._parts.records.export(self.runs, path, erase, overwrite=overwrite)
         return path
 
     def save(self, name: str) -> "Saved":

@@ -131,7 +131,7 @@ class Memories:
             self.forgotten.append(pattern := any_of(quoted_forms(copies)))
             erase, shared = partial(pattern.sub, ERASED), any(e.scope == "user" for e in found)
             conversation.rewrite(erase)
-            self._approved.rewrite_prose(erase, all_projects=shared)
+            self._approved.erase(erase, all_projects=shared)
             self._journal.erase(*copies, all_projects=shared)
         if not (gone := self.store.forget(name)):
             raise UsageError(f"Memory has no entry {name!r}. `%cave recall` lists the entries.")

@@ -88,7 +88,7 @@ class ApprovedStore:
             update = "UPDATE approved SET withdrawn = ? WHERE run_id = ?"
             connection.execute(update, (withdrawn, run_id))
 
-    def rewrite_prose(self, change: Callable[[str], str], *, all_projects: bool) -> None:
+    def erase(self, change: Callable[[str], str], *, all_projects: bool) -> None:
         """Apply `erased` to every entry. The old wording leaves no trace in the file."""
         chosen = "SELECT entry FROM approved WHERE ? OR project = ?"
         rows = self._database.query(chosen, (all_projects, self._project))

@@ -44,3 +44,13 @@ def test_a_kept_cell_stays_silent():
     agent, model = scripted({})
     assert agent.run(f"Orders of {CLIENT}?", cell=A).stop_reason == "kept"
     assert not model.requests
+
+
+def test_an_export_leaves_out_a_cell_that_quotes_the_text(tmp_path):
+    agent, _ = scripted({}, answer("other = 2"), answer(f"n = {CLIENT!r}"), answer("m = 1"))
+    agent.run("Another", cell=A)
+    agent.run(f"Orders of {CLIENT}?", cell=B)
+    agent.run("The next one", cell=CellAddress("c"))
+    forget_everywhere(agent)
+    exported = agent.export(tmp_path / "approved.json").read_text()
+    assert "other = 2" in exported and "Zanzibar" not in exported

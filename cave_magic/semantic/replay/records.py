@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -109,14 +109,16 @@ class Records:
             self._entries[run.id] = replace(entry, kept=cell_stays, steps=(), prose="")
             self._store.put(self._entries[run.id], [])
 
-    def export(self, runs: Sequence[RunRecord], path: Path, *, overwrite: bool) -> None:
-        """The latest approved code of each cell in this conversation, unless it holds a secret."""
+    def export(
+        self, runs: Sequence[RunRecord], path: Path, erase: Callable[[str], str], *, overwrite: bool
+    ) -> None:
+        """The latest approved code of each cell, unless it holds a secret or a forgotten text."""
         standing = (r for r in runs if r.stop_reason in ("answered", "kept") and not r.undone)
         entries = filter(None, map(self._entry_of, standing))
         latest = {e.cell_id or (e.question, e.previous): e for e in entries}
         sound = [
             e
-            for e in latest.values()
+            for e in filter(None, (approved.erased(each, erase) for each in latest.values()))
             if (e.steps or e.kept)
             and self._workspace.has_no_secret(
                 "\n".join([e.question, e.previous, *e.leans_on, *(s.code for s in e.steps)])
