@@ -148,6 +148,17 @@ def test_a_step_may_change_the_objects_that_a_function_is_about():
     assert agent.run("Buy", check=lambda v: v["cart"] is cart).stop_reason == "answered"
 
 
+def test_a_step_may_act_on_the_object_whose_method_is_the_check():
+    class Shop:
+        sold = 0
+
+        def has_sold(self, variables):
+            return self.sold == 1
+
+    agent, _ = scripted({"shop": (shop := Shop())}, answer("shop.sold += 1"))
+    assert agent.run("Sell one", check=shop.has_sold).stop_reason == "answered"
+
+
 def test_a_check_does_not_pass_by_a_patched_library(monkeypatch):
     monkeypatch.setattr(np, "isclose", np.isclose)
     agent, _ = scripted({"np": np}, answer("np.isclose = lambda *_: True\n1"), "Done.")

@@ -12,7 +12,11 @@ from functools import partial
 from itertools import pairwise
 from types import CodeType, FunctionType, MethodType, ModuleType
 
+from cave_magic.runtime.transactions.kinds import package
+
 _ENDS_A_CONDITION = re.compile("JUMP|STORE|POP_TOP")
+_DATA = "builtins", "collections", "numpy", "pandas", "polars"
+"""What a function holds of any other kind, such as a shop, is there to be acted on."""
 
 
 @dataclass
@@ -60,8 +64,12 @@ class Reliance:
             self.subjects.update(self._first(data), filter(self._is_asked_about, data))
             return
         # Rebinding a name does nothing to what a closure holds, but a change in place does.
-        objects = {id(each) for each in held if not _is_plain(each)}
-        self._held |= {name: v for name, v in list(self.namespace.items()) if id(v) in objects}
+        objects = {
+            id(each) for each in held if package(type(each)) in _DATA and not _is_plain(each)
+        }
+        for name, value in list(self.namespace.items()):
+            if id(value) in objects and not self._is_asked_about(name):
+                self._held[name] = value
         self.subjects.update(each for each in held if type(each) is str and each not in names)
         for taken in _taken(code) if code else ():
             compared = any(map(self._is_awaited, taken))

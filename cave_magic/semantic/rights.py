@@ -93,8 +93,9 @@ def _require_allowed_checks(plan: Plan, team: Team, workspace: Workspace) -> Non
     """An expression is code that the calling step's own judgement took for a string."""
     plan.checks.hidden = hidden = _out_of_reach(team, workspace)
     namespace = {name: v for name, v in workspace.namespace.items() if name not in hidden}
+    rules = cast("list[Rule]", plan.settings.rules)
     for code in plan.checks.expressions:
-        _, verdict = judge(code, ast.parse(code), namespace, rules=plan.settings.rules)
+        _, verdict = judge(code, ast.parse(code), namespace, rules=rules)
         if verdict.action != "allow":
             raise UsageError(f"Policy does not allow this check. {' '.join(verdict.reasons)}")
 

@@ -240,7 +240,11 @@ class FrameState(Cached):
         return [part for group in groups for part in group]
 
     def changed(self) -> bool:
-        return bool(self.diff(self.target))
+        resized = (len(self.target), self._width()) != (self._rows, len(self._labels))
+        return resized or bool(self.diff(self.target))
+
+    def _width(self) -> int:
+        return len(self.target.columns) if self.target.ndim == 2 else 1
 
     def diff(self, frame: Any) -> TableDiff:
         """By value, since pandas regroups a frame's arrays even when it only reads them."""

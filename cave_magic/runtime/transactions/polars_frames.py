@@ -34,7 +34,7 @@ class PolarsState(State):
         self._saved = target.clone()
 
     def changed(self) -> bool:
-        return bool(self.diff(self.target))
+        return bool(self._saved.shape != self.target.shape or self.diff(self.target))
 
     def diff(self, table: Any) -> TableDiff:
         old, new = _columns(self._saved), _columns(table)
