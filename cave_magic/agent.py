@@ -78,9 +78,8 @@ class Agent(Knowledge, Persistence, Watching, Awaiting, Teammate):
         self.journal = Journal(
             home(), project=self.project, redact=redact, days=lambda: settings.journal_days
         )
-        approved = ApprovedStore(home(), self.project)
-        records = Records(approved, self._workspace)
-        memories = Memories(home(), self._workspace, self.journal, approved)
+        records = Records(ApprovedStore(home(), self.project), self._workspace)
+        memories = Memories(home(), self._workspace, self.journal, records)
         shelf = Shelf(self.project, lambda: settings.skills_home)
         self._parts = Parts(self._workspace, records, memories, shelf, self._archive)
         self.subscribe(self._write_journal)

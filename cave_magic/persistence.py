@@ -43,8 +43,7 @@ class Persistence:
         path = Path(path).expanduser()
         if path.suffix.lower() != ".json":
             return export.write(self._redacted_runs(), path, overwrite=overwrite)
-        erase = self._parts.memories.without_forgotten
-        self._parts.records.export(self.runs, path, erase, overwrite=overwrite)
+        self._parts.records.export(self.runs, path, overwrite=overwrite)
         return path
 
     def save(self, name: str) -> "Saved":

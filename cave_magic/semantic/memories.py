@@ -19,12 +19,12 @@ from cave_magic.semantic.history import Clearance, Turn
 from cave_magic.semantic.observation import shorten
 from cave_magic.semantic.parser import ReplyParser
 from cave_magic.steps import Step
-from cave_magic.store.approved import ApprovedStore
 from cave_magic.store.erasure import ERASED, SHORTEST_COPY, any_of, quoted_forms
 from cave_magic.store.journal import Journal
 from cave_magic.transcript import RunRecord
 
 if TYPE_CHECKING:
+    from cave_magic.semantic.replay.records import Records
     from cave_magic.store.memory import Entry, Memory
 
 _LABEL_CHARACTERS = 50
@@ -71,12 +71,12 @@ def writes_memory(step: Step) -> bool:
 
 class Memories:
     def __init__(
-        self, folder: Path, workspace: Workspace, journal: Journal, approved: ApprovedStore
+        self, folder: Path, workspace: Workspace, journal: Journal, records: "Records"
     ) -> None:
         self._folder = folder
         self._workspace = workspace
         self._journal = journal
-        self._approved = approved
+        self._records = records
         self._opened: tuple[tuple[object, object], Memory] | None = None
         self._filed: dict[str, set[str]] = {}
         """The names of the entries that hold a run's code, by its id."""
@@ -131,7 +131,7 @@ class Memories:
             self.forgotten.append(pattern := any_of(quoted_forms(copies)))
             erase, shared = partial(pattern.sub, ERASED), any(e.scope == "user" for e in found)
             conversation.rewrite(erase)
-            self._approved.erase(erase, all_projects=shared)
+            self._records.erase(erase, all_projects=shared)
             self._journal.erase(*copies, all_projects=shared)
         if not (gone := self.store.forget(name)):
             raise UsageError(f"Memory has no entry {name!r}. `%cave recall` lists the entries.")

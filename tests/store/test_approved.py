@@ -54,3 +54,12 @@ def test_an_export_leaves_out_a_cell_that_quotes_the_text(tmp_path):
     forget_everywhere(agent)
     exported = agent.export(tmp_path / "approved.json").read_text()
     assert "other = 2" in exported and "Zanzibar" not in exported
+
+
+@pytest.mark.parametrize("go_on", [lambda a: a.run("Count", cell=B), lambda a: a.keep()])
+def test_what_comes_next_does_not_store_the_text_again(go_on):
+    agent, _ = scripted({}, answer("n = 1"), answer("m = 1"))
+    agent.run(f"Orders of {CLIENT}?", cell=A)
+    forget_everywhere(agent)
+    go_on(agent)
+    assert not [file for file in home().glob("*.db*") if b"Zanzibar" in file.read_bytes()]

@@ -109,16 +109,24 @@ class Records:
             self._entries[run.id] = replace(entry, kept=cell_stays, steps=(), prose="")
             self._store.put(self._entries[run.id], [])
 
-    def export(
-        self, runs: Sequence[RunRecord], path: Path, erase: Callable[[str], str], *, overwrite: bool
-    ) -> None:
-        """The latest approved code of each cell, unless it holds a secret or a forgotten text."""
+    def erase(self, change: Callable[[str], str], *, all_projects: bool) -> None:
+        """From memory too, or an export, a keep or the next cell would write the text again."""
+        self._store.erase(change, all_projects=all_projects)
+        left = {run_id: approved.erased(entry, change) for run_id, entry in self._entries.items()}
+        self._entries = {run_id: entry for run_id, entry in left.items() if entry}
+        self._order = [
+            replace(entry, question=change(entry.question), previous=change(entry.previous))
+            for entry in self._order
+        ]
+
+    def export(self, runs: Sequence[RunRecord], path: Path, *, overwrite: bool) -> None:
+        """The latest approved code of each cell in this conversation, unless it holds a secret."""
         standing = (r for r in runs if r.stop_reason in ("answered", "kept") and not r.undone)
         entries = filter(None, map(self._entry_of, standing))
         latest = {e.cell_id or (e.question, e.previous): e for e in entries}
         sound = [
             e
-            for e in filter(None, (approved.erased(each, erase) for each in latest.values()))
+            for e in latest.values()
             if (e.steps or e.kept)
             and self._workspace.has_no_secret(
                 "\n".join([e.question, e.previous, *e.leans_on, *(s.code for s in e.steps)])
