@@ -54,6 +54,8 @@ _HOMES = {
     "skill_file": "calls",
     "unload_ipython_extension": "notebook.extension",
 }
+if not TYPE_CHECKING:
+    __all__ = [name for name in _HOMES if not name.endswith("_extension")]
 
 
 def __getattr__(name: str) -> Any:

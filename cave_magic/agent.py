@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from typing import TYPE_CHECKING, Any, NoReturn, Unpack, cast
 
 from cave_magic.awaiting import Awaiting
 from cave_magic.console import available_person
@@ -242,6 +242,9 @@ class Agent(Knowledge, Persistence, Watching, Awaiting, Teammate):
     ) -> str:
         """A question that asks to repair a cell: its source and error, or the last to fail."""
         return fix_question(self._workspace, privacy or privacy_of(self.settings), failed)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("an Agent holds live connections, so make it anew where it is needed")
 
     def _plan(self, question: str, options: Options, task: Task) -> Plan:
         options.setdefault("person", available_person())

@@ -100,7 +100,7 @@ class RequestSent:
 
     request: Request
     model: str = ""
-    """Its name, which for `local` is not known until it is ready."""
+    """Its name, which for `local` is not known until it is ready. Empty for a summary."""
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,7 @@ def test_a_rollback_keeps_what_another_agent_did_meanwhile(reply, into, monkeypa
 
 def test_a_step_on_a_thread_does_not_roll_back_the_programs_own_assignment():
     namespace = {"go": []}
-    code = "a = 1\ngo.append(0)\nwhile len(go) < 2: pass\n1 / 0"
+    code = "import colorsys, wave\na = 1\ngo.append(0)\nwhile len(go) < 2: pass\n1 / 0"
     agent, _ = scripted(namespace, answer(code), "Sorry.")
     thread = threading.Thread(target=agent.run, args=["Go"])
     thread.start()

@@ -26,6 +26,8 @@ _DEPTH = 5
 _OBJECTS_PER_VARIABLE = 2000
 _PLAIN_LIST_ITEMS = 20
 _LONGEST_TEXT = 4000
+_HASH_FIELDS = {"dask": ("_determ_token", "_token", "key"), "fsspec": ("_fs_token_",)}
+"""These libraries keep plain hashes under names that suggest a secret."""
 _INERT = frozenset(
     {float, bool, complex, type(None), FunctionType, BuiltinFunctionType, MethodType, ModuleType}
 )
@@ -91,7 +93,8 @@ class Search:
             for key, item in children(value):
                 yield (name if _inherits(key) else key), item
         elif container_base(value) in (dict, tuple, None):
-            yield from children(value)
+            hashes = _HASH_FIELDS.get(str(type(value).__module__).partition(".")[0], ())
+            yield from (pair for pair in children(value) if not (hashes and pair[0] in hashes))
         else:
             # A long list is data, unless it is a list of records.
             for count, (key, item) in enumerate(children(value)):

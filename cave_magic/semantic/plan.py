@@ -114,6 +114,7 @@ def make_plan(
 ) -> Plan:
     if not isinstance(question, str) or not question.strip():
         raise UsageError("There is no question. Write one on the line below `%%cave`.")
+    question = question.replace("\r\n", "\n")  # So that it matches a colleague's approved code.
     given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
     own = {key: given.pop(key) for key in _NO_SETTINGS if key in given}
     into, only = own.get("into"), own.get("only")

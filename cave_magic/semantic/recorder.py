@@ -55,8 +55,10 @@ class Recorder:
         match event:
             case RunStarted():
                 self._model = event.model
-            case Replaying() | RequestSent():
-                self._replayed = isinstance(event, Replaying)
+            case Replaying():
+                self._replayed = True
+            case RequestSent():
+                self._replayed, self._model = False, event.model or self._model
             case Replied():
                 self.usage += event.usage
                 self._own_usage += event.usage

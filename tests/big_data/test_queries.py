@@ -176,3 +176,23 @@ def test_a_column_added_to_a_dask_frame_is_told_and_undone(namespace):
 def test_the_description_speaks_the_engines_words(name, facts, privacy, namespace):
     text = described(namespace[name], privacy=privacy)
     assert [fact for fact in [*facts, "small result"] if fact not in text] == []
+
+
+@pytest.fixture
+def from_file(namespace, tmp_path):
+    namespace["pdf"].to_parquet(path := tmp_path / "table.parquet")
+    return {"ddf": dask.dataframe.read_parquet(path), "lf": pl.scan_parquet(path)}
+
+
+def test_a_dask_frame_from_a_file_takes_a_column_unasked(from_file):
+    agent, _ = scripted(from_file, answer("ddf['c'] = 2\nddf.c.sum().compute()"), approve="safe")
+    assert agent.run("Add c").value == 16
+    agent.undo()
+    assert "c" not in from_file["ddf"].columns
+
+
+def test_a_checkpoint_keeps_queries_that_need_no_session(namespace, from_file):
+    held = from_file | {name: namespace[name] for name in ("darr", "rel")}
+    assert list(scripted(held)[0].save("queries").left_out) == ["rel"]
+    scripted(loaded := {})[0].load("queries")
+    assert loaded["ddf"].a.sum().compute() == loaded["lf"].collect()["a"].sum() == 28

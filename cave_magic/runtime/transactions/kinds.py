@@ -56,6 +56,7 @@ _CLASSES = {
         types.GenericAlias types.UnionType functools._lru_cache_wrapper
         numpy.generic numpy.dtype numpy.ufunc numpy._ArrayFunctionDispatcher numpy.MaskedConstant
         pyarrow.DataType pyarrow.Schema pyarrow.Field pyarrow.Scalar
+        dask.Expr dask.HighLevelGraph
     """,
 }
 _KINDS = {name: kind for kind, names in _CLASSES.items() for name in names.split()}

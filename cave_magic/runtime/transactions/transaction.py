@@ -102,7 +102,7 @@ class Plan:
 
 def _bound_by(effects: Effects) -> frozenset[str] | None:
     """None where the code's text does not tell."""
-    if effects.unknown or any(each.kind == "dynamic code" for each in effects.outside):
+    if any(each.kind == "dynamic code" for each in effects.outside):
         return None
     return effects.creates | effects.overwrites | effects.deletes
 
