@@ -13,8 +13,10 @@ from hypothesis import strategies as st
 from cave_magic import Decision
 from cave_magic.events import Notice
 from cave_magic.protocols import Traits
-from cave_magic.semantic.coach.examples import likest, recipes
+from cave_magic.semantic.coach.examples import likest
+from cave_magic.semantic.coach.parts import parts_of
 from cave_magic.semantic.coach.reading import read
+from cave_magic.semantic.coach.recipes import recipes
 from cave_magic.semantic.coach.slots import fill
 from cave_magic.semantic.coach.source import source_for
 from tests.support import Somebody, extends, last_turn, scripted, step, whole
@@ -44,7 +46,7 @@ def ask(question, *drafts, namespace=None, **options):
 
 
 def best_example(question, namespace):
-    return likest(read(question, namespace, None, sees_values=True), namespace, None, 3)[0][1]
+    return likest(read(question, namespace, None, sees_values=True), namespace, None)[0][1]
 
 
 @pytest.mark.parametrize(
@@ -67,19 +69,36 @@ def test_a_question_about_two_tables_gets_their_join():
     assert example.startswith('joined = sales.merge(regions, on="country")')
 
 
+BLANKS = {
+    "last": 'sales.groupby("channel")["qty"].sum()',
+    "merge": "sales.merge(sales)",
+    "calc": 'sales["qty"] * 2',
+    "test": "> 2",
+    "part": 'sales["sold_on"].str[:4]',
+    "c": '"qty"',
+    "other_c": '"item"',
+    "g": '"channel"',
+    "by": 'sales.groupby("channel")["qty"]',
+    "pair": 'sales["sale_id"].lt(60).map({True: "web", False: "shop"})',
+    "one": '"web"',
+    "other": '"shop"',
+}
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("library", ["pandas", "polars"])
 def test_every_recipe_runs(library):
     imports = "import matplotlib.pyplot as plt\nfrom scipy import stats\n"
     imports += "from sklearn.linear_model import LinearRegression\n"
-    question = "unit price and qty by channel and month for Peru and Japan"
+    imports += "from sklearn.metrics import mean_squared_error\n"
+    imports += "from sklearn.model_selection import train_test_split\n"
+    question = "unit price and qty by channel and item for Peru"
     table, ran = sales() if library == "pandas" else pl.from_pandas(sales()), 0
     reading = read(question, {"sales": table}, None, sees_values=True)
     source = source_for(reading, {"sales": table})
-    slots = fill(reading, source, turn=0)
-    slots.put("last", "", 'sales.groupby("channel")["qty"].sum()')
-    slots.put("merge", "", "sales.merge(sales)")
-    slots.put("c", "qty", '"qty"')
+    slots = fill(reading, source, parts_of(reading, source))
+    for blank, code in BLANKS.items():
+        slots.put(blank, "", code)
     for recipe in recipes():
         if library in recipe.code:
             fresh = table.copy() if library == "pandas" else table.clone()
@@ -91,7 +110,8 @@ def test_every_recipe_runs(library):
 
 
 WORDS = (
-    "how many which the of by per no not over 3 2024 March between and web Peru qty price 温度 plot"
+    "how many which the of by per no not over 3 2024 March between and web Peru qty price 温度 "
+    "plot who oldest share kg minus add column each than with _ most"
 )
 AWKWARD = [
     pd.DataFrame(),
@@ -214,3 +234,85 @@ def test_a_new_column_goes_on_the_users_table_and_not_on_a_join():
     regions = pd.DataFrame({"country": ["Peru", "Japan"], "region": ["America", "Asia"]})
     question = "In sales, add a column with qty times unit price, for all regions"
     assert best_example(question, {"sales": sales(), "regions": regions}).startswith('sales["')
+
+
+@pytest.mark.parametrize(
+    ("question", "draft", "value"),
+    [
+        ("Total fee", 'bills["fee"].sum()', 1261.5),
+        ("Highest fee", 'bills["fee"].max()', 1061.5),
+        ("Skewness of size", 'stats.skew(bills["size"])', 0),
+        ("Correlation of size and n", 'np.corrcoef(bills["size"], bills["n"])[0, 1]', 1),
+        ("n", 'print("Low:", bills["n"].min())\nprint(f"Top: {4}")', {"Low": 1, "Top": 4}),
+    ],
+)
+def test_text_figures_gaps_and_prints_are_mended_on_a_copy(question, draft, value):
+    bills = pd.DataFrame(
+        {"fee": ["$1,061.50", "$90", "$10", "$100"], "size": [1, 2, 3, None], "n": [1, 2, 3, 4]}
+    )
+    namespace = {"bills": bills.copy()}
+    assert ask(question, draft, namespace=namespace)[0].value == pytest.approx(value)
+    assert namespace["bills"].equals(bills)
+
+
+def test_a_decimal_comma_is_never_read_as_thousands():
+    bills = pd.DataFrame({"fee": ["1,5", "2,25"]})
+    result, _, _ = ask("Total fee", 'bills["fee"].sum()', namespace={"bills": bills})
+    assert "to_numeric" not in result.steps[0].code
+
+
+def test_figures_for_groups_keep_their_labels():
+    result, _, _ = ask("Total qty by channel", 'sales.groupby("channel")["qty"].sum().tolist()')
+    assert result.value.to_dict() == {"shop": 120, "web": 120}
+
+
+def test_a_draft_that_takes_the_examples_join_for_granted_gets_it():
+    regions = pd.DataFrame({"country": ["Peru", "Japan"], "region": ["America", "Asia"]})
+    namespace = {"sales": sales(), "regions": regions}
+    result, _, _ = ask(
+        "Total qty by region", 'joined.groupby("region")["qty"].sum()', namespace=namespace
+    )
+    assert result.value.to_dict() == {"America": 120, "Asia": 39}
+
+
+def test_a_threshold_in_the_wrong_unit_goes_back():
+    parcels = pd.DataFrame({"weight_g": [900, 2500, 4000]})
+    drafts = [f'len(parcels[parcels["weight_g"] > {limit}])' for limit in ("2", "2 * 1000")]
+    result, model, _ = ask("How many are over 2 kg?", *drafts, namespace={"parcels": parcels})
+    assert result.value == 2 and "convert the kg" in last_turn(model)
+
+
+def test_a_second_try_is_not_held_to_an_example_that_lacks_a_named_column():
+    right = 'len(sales[sales["qty"] % 2 == 1])'
+    _, model, _ = ask("How many sales have an odd qty?", "len(sales)", right)
+    assert model.requests[0].grammar == model.requests[1].grammar
+
+
+def toolbox():
+    def refund(order: int, fee: float = 0, include_shipping: bool = False):
+        """Refund an order."""
+        return order, fee
+
+    def email_customer(text: str):
+        """Send a message."""
+        return text
+
+    return {"refund": refund, "email_customer": email_customer}
+
+
+def test_a_function_that_was_left_out_is_added_to_the_calls_so_far():
+    drafts = ["refund(order=7)", 'refund(order=7)\nemail_customer(text="Done")']
+    result, model, _ = ask("Refund order 7, then email the customer", *drafts, namespace=toolbox())
+    assert result.value == [(7, 0), "Done"] and len(result.steps) == 1
+    assert r'refund(order=7)\n"' in model.requests[1].grammar
+    assert '"refund("' not in model.requests[1].grammar
+
+
+def test_an_argument_that_the_request_gives_is_not_left_optional():
+    question, drafts = "Refund order 7 with shipping, less 25", ["refund(order=7)"] * 2
+    events = []
+    _, model, _ = ask(question, *drafts, namespace=toolbox(), listen=events.append)
+    first, second = (request.grammar for request in model.requests)
+    assert '(", fee=" float)? (", include_shipping=" bool) ' in first
+    assert '(", fee=" float) ' in second
+    assert any("leaves out 25" in event.text for event in events if isinstance(event, Notice))

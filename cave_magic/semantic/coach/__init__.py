@@ -1,43 +1,50 @@
-"""The help that only a small model needs. To remove it, delete this package and its one use."""
+"""The help that only a small model needs. To remove it, delete this package and its one use.
+
+Before the request, `reading` links the question's words to columns and values, `parts` sorts those
+into filters, keys and measures, and `examples` fills the likest of the `recipes` with them. After
+the reply come `repairs`, then objections from `values` and `omissions`, then `doubts`.
+"""
 
 import ast
 from dataclasses import replace
 
 from cave_magic.semantic import prompt
-from cave_magic.semantic.coach import calls, doubts, examples, omissions, repairs, shapes, values
+from cave_magic.semantic.coach import (
+    calls,
+    doubts,
+    examples,
+    omissions,
+    repairs,
+    sequels,
+    shapes,
+    values,
+)
 from cave_magic.semantic.coach.reading import read
-from cave_magic.semantic.coach.wording import follows_up, is_elliptical, wants_prose
+from cave_magic.semantic.coach.wording import wants_prose
 from cave_magic.semantic.history import Exchange
 from cave_magic.semantic.parser import Reply
 from cave_magic.semantic.style import Draft, Style
 from cave_magic.steps import Step
-
-_EXAMPLES = 3
-_CODE_ONLY = r"""
-root ::= "```python\n" [^`\n] line{1,24} "```"
-line ::= [^`\n]* "\n"
-"""
 
 
 class Coach(Style):
     system = "Answer with short Python code that uses the existing variables."
 
     def begin(self, question: str, last: Exchange | None) -> None:
-        self._last = last if follows_up(question) else None
+        self._last = last if sequels.follows_up(question) else None
         self._variables = self.runtime.variables()
         sees_values = self.runtime.privacy == "values"
         self._reading = reading = read(
             question, self._variables, self._last, sees_values=sees_values
         )
-        self._tools = calls.toolbox(self._variables, question)
+        self._tools = calls.Toolbox.of(self._variables, question)
         self._prose = wants_prose(question)
         self._examples = calls.EXAMPLES if self._tools else []
         # `What about 2020?` has its best example just above it.
-        elliptical = self._last and is_elliptical(question)
+        elliptical = self._last and sequels.is_elliptical(question)
         if reading.tables and not self._prose and not elliptical:
-            self._examples = examples.likest(
-                reading, self._variables, self._last, 1 if self._last else _EXAMPLES
-            )
+            self._examples = examples.likest(reading, self._variables, self._last)
+        self._likest = self._examples[0][1] if self._examples else ""
         self._withheld: tuple[Draft, int] | None = None
         self._objected = self._doubted = False
         self._failed: set[str] = set()
@@ -47,24 +54,27 @@ class Coach(Style):
     def reminder(self, *, wants_object: bool = False) -> str:
         if self._prose:
             return "Reply in words this time."
-        return self._last.result if self._last and self._examples else ""
+        return self._last.result if self._last and self._recalls_last() else ""
 
     def examples(self) -> list[tuple[str, str]]:
         shown = [(ask, prompt.fenced(code)) for ask, code in reversed(self._examples)]
-        if self._last and shown:
-            # What stands last is what gets built on, so that is the answer before or its sequel.
-            sequel = self._last.reply.rstrip("`\n") in shown[-1][1]
-            shown.insert(0 if sequel else len(shown), (self._last.question, self._last.reply))
+        if self._last and self._recalls_last():
+            shown.append((self._last.question, self._last.reply))
         return shown
+
+    def _recalls_last(self) -> bool:
+        """What stands last is what gets built on, so that is the answer before or its sequel."""
+        figures = self._last and sequels.figures(self._last)
+        return bool(self._likest) and not (figures and figures in self._likest)
 
     def grammar(self) -> str | None:
         if self._prose:
             return None
         if self._tools:
-            return calls.grammar(self._tools)
+            return self._tools.grammar()
         if self._held_to_form:
-            return shapes.grammar([code for _, code in self._examples[:1]], self._reading)
-        return _CODE_ONLY
+            return shapes.like(self._likest, self._reading)
+        return shapes.CODE_ONLY
 
     def review(self, reply: Reply, *, may_retry: bool) -> Draft:
         code, self._held_to_form = reply.code or "", False
@@ -72,18 +82,24 @@ class Coach(Style):
             body = ast.parse(code).body
         except (SyntaxError, ValueError):
             return Draft(code, final=True)
-        if self._tools and all(isinstance(s, ast.Expr) and s.lineno == s.end_lineno for s in body):
-            return Draft(calls.gathered(code), final=True)
+        tools = self._tools
+        if tools and all(isinstance(s, ast.Expr) and s.lineno == s.end_lineno for s in body):
+            omitted = tools.omissions(code)
+            draft = Draft(calls.gathered(code), final=True, notice=_caution(omitted))
+            draft = self._judged(draft, omitted, may_retry=may_retry)
+            self._tools = tools.with_room_for(code) if draft.objection else tools.afresh()
+            return draft
         reading, namespace = self._reading, self.runtime.workspace.namespace
-        code = repairs.repair(code, repairs.Setting(reading, namespace))
+        code = repairs.repair(code, repairs.Setting(reading, namespace, self._likest))
         code, absent = values.check(code, reading, self._variables)
         if code in self._failed:
             return Draft(code, final=True, stuck=True)
-        faults = [each.remedy for each in absent if each.candidates]
         omitted = omissions.find(code, reading) if reading.tables else []
-        faults += omitted
-        notes = [*map(str, absent), *(f"Check this code. {fault}" for fault in omitted[:1])]
-        draft = Draft(code, final=True, notice=" ".join(notes))
+        notice = " ".join([*map(str, absent), _caution(omitted)]).strip()
+        faults = [each.remedy for each in absent if each.candidates] + omitted
+        return self._judged(Draft(code, final=True, notice=notice), faults, may_retry=may_retry)
+
+    def _judged(self, draft: Draft, faults: list[str], *, may_retry: bool) -> Draft:
         if faults and may_retry and not self._objected:
             self._objected, self._withheld = True, (draft, len(faults))
             return replace(draft, objection=self._again(" ".join(faults[:2])))
@@ -107,6 +123,16 @@ class Coach(Style):
     def _again(self, cause: str) -> str:
         question = self._reading.question
         self._retries += 1
-        # Left free, a small model writes its mistake again. A long task fits no example's form.
-        self._held_to_form = self._retries == 1 and bool(self._examples) and self._reading.is_short
+        # Left free, a small model writes its mistake again.
+        self._held_to_form = self._retries == 1 and self._example_fits()
         return f"{question if self._reading.is_short else ''} {cause}".strip()
+
+    def _example_fits(self) -> bool:
+        """A second try is not held to a form that has no place for a column that was named."""
+        named = [m for m in self._reading.columns if m.sure and self._reading.is_short]
+        held = {mention.start for mention in named if str(mention.column.label) in self._likest}
+        return bool(self._likest) and all(mention.start in held for mention in named)
+
+
+def _caution(omitted: list[str]) -> str:
+    return f"Check this code. {omitted[0]}" if omitted else ""

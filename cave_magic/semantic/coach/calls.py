@@ -1,11 +1,14 @@
 """Where the namespace is a box of tools, a grammar that admits only valid calls of them."""
 
 import inspect
+import re
 import typing
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
+from cave_magic.semantic.coach.senses import FILLER
 from cave_magic.semantic.coach.shapes import quoted
 from cave_magic.semantic.coach.wording import stem, words
 
@@ -28,26 +31,104 @@ dict ::= "{" (str ": " any (", " str ": " any)*)? "}"
 """
 
 
-def toolbox(variables: Mapping[str, object], question: str) -> dict[str, inspect.Signature]:
-    """The functions by their dotted names, if there is nothing else and they suit the question."""
-    found = dict(_members(variables, "", depth=4))
-    if not all(isinstance(member, FunctionType) for member in found.values()):
-        return {}
-    about = " ".join(f"{name} {member.__doc__ or ''}" for name, member in found.items())
-    if not _telling(about) & _telling(question):
-        return {}
-    signatures = {name: inspect.signature(member) for name, member in found.items()}
-    kinds = {
-        p.kind.name for signature in signatures.values() for p in signature.parameters.values()
-    }
-    return signatures if kinds <= {"POSITIONAL_OR_KEYWORD", "KEYWORD_ONLY"} else {}
+_SWITCHES = {"include", "allow", "with", "use", "show", "enable", "flag"}
+_SEVERAL_TASKS = re.compile(
+    r"(?i)\b(?:also|then|after that|additionally|finally|lastly)\b|[?.,] and\b"
+)
+_GIVEN = re.compile(r"""(?<![\w.^/])\d+(?:,\d{3})*(?:\.\d+)?(?![\w^'])|(?<=\s)'[^']{2,40}'(?!\w)""")
 
 
-def grammar(tools: dict[str, inspect.Signature]) -> str:
-    calls = " | ".join(
-        f'{quoted(name + "(")} {_arguments(sign)} ")"' for name, sign in tools.items()
-    )
-    return f'root ::= "```python\\n" (call "\\n"){{1,8}} "```"\ncall ::= {calls}{_VALUES}'
+@dataclass(frozen=True)
+class Toolbox:
+    """The functions by their dotted names, and one request to be met with them."""
+
+    functions: dict[str, Any]
+    question: str
+    kept: tuple[str, ...] = ()
+    """Calls that the reply starts with."""
+    wanted: tuple[str, ...] = ()
+    """The only functions that it may go on to call, if any are named."""
+    skipped: frozenset[str] = frozenset()
+    """Optional arguments that it has to give."""
+
+    @classmethod
+    def of(cls, variables: Mapping[str, object], question: str) -> "Toolbox | None":
+        """If there is nothing but functions, and they suit the question."""
+        found = dict(_members(variables, "", depth=4))
+        if not all(isinstance(member, FunctionType) for member in found.values()):
+            return None
+        kinds = {p.kind.name for member in found.values() for p in _parameters(member)}
+        suits = any(_about(name, found[name]) & _telling(question) for name in found)
+        plain = kinds <= {"POSITIONAL_OR_KEYWORD", "KEYWORD_ONLY"}
+        return cls(found, question) if suits and plain else None
+
+    def grammar(self) -> str:
+        calls = " | ".join(
+            f'{quoted(f"{n}(")} {self._arguments(n)} ")"' for n in self.wanted or self.functions
+        )
+        start = quoted("".join(f"{line}\n" for line in ["```python", *self.kept]))
+        return f'root ::= {start} (call "\\n"){{1,8}} "```"\ncall ::= {calls}{_VALUES}'
+
+    def omissions(self, code: str) -> list[str]:
+        """What the calls leave out of the request."""
+        unused = [f"It leaves out {given}." for given in self._unused(code)]
+        return [f"It leaves out {name}()." for name in self._forgotten(code)] + unused
+
+    def with_room_for(self, code: str) -> "Toolbox":
+        """For a reply that must spell out the arguments that these calls skip, or add a call."""
+        lines, forgotten = code.splitlines(), self._forgotten(code)
+        kinds = {str if given[0] == "'" else float for given in self._unused(code)}
+        skipped = {
+            parameter.name
+            for line in lines
+            if not forgotten and (function := self.functions.get(line.partition("(")[0]))
+            for parameter in _parameters(function)
+            if f"{parameter.name}=" not in line
+            and (float if parameter.annotation is int else parameter.annotation) in kinds
+        }
+        if skipped:
+            return replace(self, skipped=frozenset(skipped))
+        return replace(self, kept=tuple(lines), wanted=tuple(forgotten))
+
+    def afresh(self) -> "Toolbox":
+        return Toolbox(self.functions, self.question)
+
+    def _unused(self, code: str) -> list[str]:
+        return [given for given in _GIVEN.findall(self.question) if not _holds(code, given)]
+
+    def _forgotten(self, code: str) -> list[str]:
+        """The functions named for words of the request that no call accounts for."""
+        called = [name for name in self.functions if f"\n{name}(" in f"\n{code}"]
+        left = _telling(self.question) - _telling(code).union(
+            *(_about(n, self.functions[n]) for n in called)
+        )
+        enough = 1 if self._unused(code) else 2
+        several = _SEVERAL_TASKS.search(self.question)
+        return [n for n in self.functions if several and len(_telling(n) & left) >= enough]
+
+    def _arguments(self, name: str) -> str:
+        parameters = _parameters(self.functions[name])
+        parameters.sort(key=lambda parameter: parameter.default is not parameter.empty)
+
+        def written(parameter: inspect.Parameter, lead: str) -> str:
+            return f"{quoted(f'{lead}{parameter.name}=')} {_value(parameter.annotation)}"
+
+        def starting_at(first: int) -> str:
+            rest = (
+                f"({written(p, ', ')}){'' if self._is_needed(p) else '?'}"
+                for p in parameters[first + 1 :]
+            )
+            return " ".join([written(parameters[first], ""), *rest])
+
+        if parameters and self._is_needed(parameters[0]):
+            return starting_at(0)
+        return f"({' | '.join(map(starting_at, range(len(parameters))))})?" if parameters else ""
+
+    def _is_needed(self, parameter: inspect.Parameter) -> bool:
+        """So is a switch that the request names, which small models tend to skip."""
+        named = _telling(parameter.name) - set(map(stem, _SWITCHES))
+        spoken = parameter.annotation is bool and bool(named) and named <= _telling(self.question)
+        return parameter.default is parameter.empty or spoken or parameter.name in self.skipped
 
 
 def gathered(code: str) -> str:
@@ -56,8 +137,24 @@ def gathered(code: str) -> str:
     return calls[0] if len(calls) == 1 else "[\n" + "".join(f"    {c},\n" for c in calls) + "]"
 
 
+def _parameters(function: Any) -> list[inspect.Parameter]:
+    return list(inspect.signature(function).parameters.values())
+
+
+def _holds(code: str, given: str) -> bool:
+    """A number may have been scaled, as 5% is to 0.05."""
+    if not given[0].isdigit():
+        return set(words(given)) <= set(words(code))
+    digits = re.sub(r"\D", "", given).strip("0")
+    return digits in re.sub(r"[.,]", "", code)
+
+
+def _about(name: str, function: Any) -> set[str]:
+    return _telling(f"{name} {function.__doc__ or ''}")
+
+
 def _telling(text: str) -> set[str]:
-    return {stem(word) for word in words(text) if len(word) > 3}
+    return {stem(word) for word in words(text) if len(word) > 3 and word not in FILLER}
 
 
 def _members(holder: Mapping[str, object], path: str, depth: int) -> Iterator[tuple[str, Any]]:
@@ -66,24 +163,6 @@ def _members(holder: Mapping[str, object], path: str, depth: int) -> Iterator[tu
             yield from _members(vars(member), f"{path}{name}.", depth - 1)
         elif not issubclass(type(member), ModuleType):
             yield path + name, member
-
-
-def _arguments(signature: inspect.Signature) -> str:
-    parameters = sorted(signature.parameters.values(), key=lambda p: p.default is not p.empty)
-
-    def written(parameter: inspect.Parameter, lead: str) -> str:
-        return f"{quoted(f'{lead}{parameter.name}=')} {_value(parameter.annotation)}"
-
-    def starting_at(first: int) -> str:
-        rest = (
-            f"({written(p, ', ')}){'' if p.default is p.empty else '?'}"
-            for p in parameters[first + 1 :]
-        )
-        return " ".join([written(parameters[first], ""), *rest])
-
-    if parameters and parameters[0].default is inspect.Parameter.empty:
-        return starting_at(0)
-    return f"({' | '.join(map(starting_at, range(len(parameters))))})?" if parameters else ""
 
 
 def _value(annotation: Any) -> str:

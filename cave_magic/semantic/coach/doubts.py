@@ -22,13 +22,18 @@ def wrong_kind(reading: Reading, outcome: Outcome) -> str:
     fractional = isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral)
     if fractional and re.match(r"(?:(?:in|on) )?(?:which|who|when)\b", question):
         return "That is a number. Give the name instead, with idxmax or idxmin."
+    figures = value.values() if isinstance(value, dict) else [value]
+    if reading.sees_values and any(isinstance(v, float) and math.isnan(v) for v in figures):
+        return "That gives NaN."
     if not reading.is_short:
         return ""
-    one = question.startswith("how many") or (question.startswith("what") and ideas & _FIGURES)
-    if many and one and not ideas & {"each", "several", "which", "show", "running", "rolling"}:
+    plural = ideas & {"each", "several", "show", "running", "rolling"}
+    one = re.match("how (?:many|often)", question) or (
+        question.startswith("what") and ideas & _FIGURES
+    )
+    if many and one and not plural and "which" not in ideas:
         return "That is a table. Give one value."
-    if reading.sees_values and isinstance(value, float) and math.isnan(value):
-        return "That gives NaN."
-    if many and "which" in ideas and not ideas & {"several", "each", "show"} and "extreme" in ideas:
+    whole_row = is_table and getattr(value, "shape", ())[-1:] > (2,)
+    if (many or whole_row) and {"which", "extreme"} <= ideas and not plural:
         return "That is a table. Give the name alone."
     return ""

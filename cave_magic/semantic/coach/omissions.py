@@ -4,8 +4,10 @@ import ast
 import re
 from collections.abc import Iterator
 
-from cave_magic.semantic.coach import roles
-from cave_magic.semantic.coach.conditions import COMPARISON, STAND_INS, YEAR
+from cave_magic.semantic.coach import roles, units
+from cave_magic.semantic.coach.conditions.condition import STAND_INS
+from cave_magic.semantic.coach.conditions.dates import YEAR
+from cave_magic.semantic.coach.conditions.numbers import COMPARISON
 from cave_magic.semantic.coach.reading import Reading
 from cave_magic.semantic.coach.roles import literal
 
@@ -59,8 +61,10 @@ def _left_out(code: str, reading: Reading) -> Iterator[str]:
     in_use = [name for name in reading.tables if re.search(rf"\b{re.escape(name)}\b", code)]
     for mention in reading.columns:
         column = mention.column
-        alike = [m for m in reading.columns if m.position == mention.position]
-        needed = mention.sure and not (roles.is_date(column) or roles.is_year(column))
+        alike = [m for m in reading.columns if m.start == mention.start]
+        # In `how many countries`, the countries may just be the rows.
+        names_rows = roles.is_text(column) and mention.said.endswith("s") and not mention.groups
+        needed = mention.sure and not (roles.tells_time(column) or names_rows)
         if (
             needed
             and mention.table in in_use
@@ -72,16 +76,28 @@ def _left_out(code: str, reading: Reading) -> Iterator[str]:
     yield from (
         f"Filter on the year {year}." for year in YEAR.findall(question) if year not in code
     )
+    yield from _unconverted(code, reading)
     if reading.ideas & {"add", "save"} and (found := _NEW_NAME.search(question)):
         name = found[1] or found[2]
         if not re.search(rf"\b{name}\b", code):
             yield f"Call it {name}."
 
 
+def _unconverted(code: str, reading: Reading) -> Iterator[str]:
+    for number, word in re.findall(r"(\d[\d.]*) ?([a-z]+)", reading.question):
+        unit = units.named(word)
+        for column in (mention.column for mention in reading.columns):
+            own = units.of(column)
+            bare = rf"{re.escape(str(column.label))}\W+[<>]=? {re.escape(number)}(?![\d.]| [*/])"
+            if unit and own and unit.converts_to(own) and re.search(bare, code):
+                yield f"{literal(column.label)} is in {own.name}, so convert the {word}."
+                return
+
+
 def _unasked(code: str, reading: Reading) -> Iterator[str]:
     ideas = reading.ideas
     for stand_in in STAND_INS.findall(code):
-        if stand_in not in reading.question:
+        if stand_in not in reading.text:
             yield f"The question does not say {stand_in}."
     lowest, highest = re.search("idxmin|nsmallest", code), re.search("idxmax|nlargest", code)
     if "extreme" in ideas and "low" not in ideas and lowest and not highest:
@@ -90,8 +106,17 @@ def _unasked(code: str, reading: Reading) -> Iterator[str]:
         yield "Find the lowest, with idxmin."
     if {"which", "extreme"} <= ideas and re.search(r"[\])]\.(?:max|min)\(\)$", code):
         yield "That gives a number. Find which one, with idxmax or idxmin."
-    if "missing" not in ideas and re.search(r"\.is(?:na|null)\(\)", code):
+    if "which" in ideas and re.search(
+        r"(?m)^(?!.*(?:groupby|index|counts|loc)).*\]\.idxm..\(\)$", code
+    ):
+        yield "That gives a row number. Look its name up with .loc."
+    lacking = "missing" in ideas or re.search(
+        r"(?i)\b(?:no|not|without|un\w+ed)\b|n't", reading.text
+    )
+    if not lacking and re.search(r"\.is(?:na|null)\(\)", code):
         yield "The question is not about missing values."
+    if re.search(r"\.mean\(\)$", code) and "count" in ideas and not ideas & {"mean", "share"}:
+        yield "The question asks for no average."
     if sum(isinstance(line, ast.Expr) for line in ast.parse(code).body) > 1 and "plot" not in ideas:
         yield "Only the last line is shown. Give it all in one expression."
     totalled = set(re.findall(r"""["']([^"']+)["']\]\.(?:sum|nunique)\(""", code))

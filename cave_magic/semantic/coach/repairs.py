@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
+from cave_magic.semantic.coach import roles
 from cave_magic.semantic.coach.reading import Reading
 from cave_magic.semantic.coach.roles import literal
-from cave_magic.semantic.coach.wording import stem, words
+from cave_magic.semantic.coach.wording import stems
 
 Edit = tuple[Any, str]
 
@@ -33,6 +34,7 @@ _IMPORTS = {
         for name in names.split()
     },
 }
+_SAMPLED = {"skew", "kurtosis", "shapiro", "normaltest", "ttest_ind", "mannwhitneyu", "f_oneway"}
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Setting:
     reading: Reading
     namespace: dict[str, object]
     """All of it, whatever the scope, so that no name of the user's is taken for free."""
+    example: str
+    """The code of the likest worked example."""
 
 
 def repair(code: str, setting: Setting) -> str:
@@ -108,6 +112,83 @@ def _unprint(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
                 )
 
 
+def _gather_prints(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
+    """Several labelled prints at the end become one dict, so that the answer holds them all."""
+    printed: list[tuple[ast.stmt, str]] = []
+    for statement in reversed(tree.body):
+        match statement:
+            case ast.Expr(
+                ast.Call(
+                    ast.Name("print"),
+                    [ast.Constant(str(label)), value]
+                    | [ast.JoinedStr([ast.Constant(str(label)), ast.FormattedValue(value)])],
+                )
+            ):
+                printed.append((statement, f"{literal(label.strip(':= '))}: {ast.unparse(value)}"))
+            case _:
+                break
+    if len(printed) > 1:
+        yield printed[0][0], f"{{{', '.join(entry for _, entry in reversed(printed))}}}"
+        yield from ((statement, "") for statement, _ in printed[1:])
+
+
+def _restore_the_join(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
+    """Small models take a name that an example made for one that exists."""
+    used = any(isinstance(node, ast.Name) and node.id == "joined" for node in ast.walk(tree))
+    if used and "joined" not in _bound(tree) and setting.example.startswith("joined = "):
+        yield _before(tree, code, setting.example.partition("\n")[0])
+
+
+def _before(tree: ast.Module, code: str, line: str) -> Edit:
+    return tree.body[0], f"{line}\n{_text(code, tree.body[0])}"
+
+
+def _keep_labels(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
+    """A bare list of figures does not say which group each is of."""
+    match tree.body[-1:]:
+        case [ast.Expr(ast.Call(ast.Attribute(ast.Call() as figures, "tolist")) as call)]:
+            if re.search(r"groupby.*\.(?:mean|sum|median|max|min|size)\(\)$", _text(code, figures)):
+                yield call, _text(code, figures)
+
+
+def _skip_gaps(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
+    """One missing value makes the whole result NaN in SciPy, where pandas would skip it."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(ast.Name(name) | ast.Attribute(attr=name), samples) if name in _SAMPLED:
+                for sample in samples:
+                    column = setting.reading.by_label.get(column_of(sample))
+                    if column and column.nulls and isinstance(sample, ast.Subscript):
+                        yield sample, f"{_text(code, sample)}.dropna()"
+            case ast.Subscript(ast.Call(ast.Attribute(attr="corrcoef"), [one, other]), cell):
+                labelled = {column_of(one), column_of(other)} <= setting.reading.by_label.keys()
+                if labelled and ast.unparse(cell) in ("(0, 1)", "(1, 0)"):
+                    yield node, f"{_text(code, one)}.corr({_text(code, other)})"
+
+
+def _parse_numbers(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
+    """Figures held as text, such as $1,200, add up and compare by their spelling."""
+    reading = setting.reading
+    if reading.asks_for_change or re.search(r"""to_numeric|astype|\.str\.|== ["']""", code):
+        return
+    for name, table in reading.tables.items():
+        texts = [
+            literal(column.label)
+            for column in table.columns
+            if column.looks_like == "number"
+            and roles.is_measure(column)
+            and literal(column.label) in code.replace("'", '"')
+            and not re.search(r",(?!\d{3}(?!\d))|(?:^| )0\d", " ".join(map(str, column.values)))
+        ]
+        if texts and table.library == "pandas" and re.search(rf"\b{re.escape(name)}\b", code):
+            parsed = (
+                f'{label}: pd.to_numeric({name}[{label}].replace("[$€£,% ]", "", regex=True))'
+                for label in texts
+            )
+            yield _before(tree, code, f"{name} = {name}.assign(**{{{', '.join(parsed)}}})")
+            return
+
+
 def _name_the_table(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
     """Small models call any table `df`."""
     if len(setting.reading.tables) == 1:
@@ -130,7 +211,7 @@ def _spell_columns(tree: ast.Module, code: str, setting: Setting) -> Iterator[Ed
     """Only case, spacing and plurals. Anything further off might mean another column."""
 
     def loosely(label: object) -> str:
-        return "".join(map(stem, words(str(label))))
+        return "".join(stems(label))
 
     columns = setting.reading.by_label
     nodes = list(ast.walk(tree))
@@ -187,10 +268,15 @@ def _with_imports(code: str, setting: Setting) -> str:
 
 
 _REPAIRS: tuple[Callable[[ast.Module, str, Setting], Iterator[Edit]], ...] = (
+    _gather_prints,
     _unprint,
+    _keep_labels,
+    _restore_the_join,
     _name_the_table,
     _use_the_loaded_table,
     _spell_columns,
     _parse_dates,
+    _parse_numbers,
+    _skip_gaps,
     _spare_variables,
 )

@@ -1,11 +1,15 @@
 """The part that a column can play in a question."""
 
 import json
+import re
 
 from cave_magic.runtime.describe import Column
 from cave_magic.semantic.coach.wording import words
 
 _CATEGORIES = 30
+_AMOUNTS = frozenset(
+    words("amount amt count profit qty quantity revenue sales spend total units views volume votes")
+)
 
 
 def literal(value: object) -> str:
@@ -13,12 +17,26 @@ def literal(value: object) -> str:
 
 
 def is_key(column: Column) -> bool:
-    parts = words(str(column.label))
-    return bool(parts) and (parts[-1] in ("id", "key", "index") or parts[0] == "unnamed")
+    label = " ".join(words(column.label))
+    numbered = str(column.label).endswith("#") or re.search(r". (?:no|nr|number)$", label)
+    return bool(
+        numbered
+        or re.search(r"\b(?:id|key|index)$|(?:zip|post\w*|item|product) ?code$|^unnamed", label)
+    )
+
+
+def names_rows(column: Column) -> bool:
+    """Such as customer_id and customer_name."""
+    return is_key(column) or words(column.label)[1:][-1:] == ["name"]
 
 
 def is_measure(column: Column) -> bool:
-    return column.kind in ("integer", "float") and not is_key(column)
+    numeric = column.kind in ("integer", "float") or column.looks_like == "number"
+    return numeric and not is_key(column)
+
+
+def is_text(column: Column) -> bool:
+    return column.kind == "text" and not column.looks_like
 
 
 def is_date(column: Column) -> bool:
@@ -26,7 +44,13 @@ def is_date(column: Column) -> bool:
 
 
 def is_year(column: Column) -> bool:
-    return is_measure(column) and words(str(column.label))[-1:] in (["year"], ["yr"])
+    if not is_measure(column):
+        return False
+    labelled = bool({"year", "yr", "season"} & set(words(column.label)))
+    if column.low is None:
+        return labelled
+    earliest = 1000 if labelled else 1800
+    return (labelled or column.kind == "integer") and earliest <= column.low <= column.high < 2100
 
 
 def has_few_values(column: Column) -> bool:
@@ -34,7 +58,7 @@ def has_few_values(column: Column) -> bool:
 
 
 def is_category(column: Column) -> bool:
-    return column.kind in ("text", "boolean") and not column.looks_like and has_few_values(column)
+    return (is_text(column) or column.kind == "boolean") and has_few_values(column)
 
 
 def yes_and_no(column: Column) -> tuple[object, object] | None:
@@ -42,7 +66,21 @@ def yes_and_no(column: Column) -> tuple[object, object] | None:
     if column.kind == "boolean":
         return True, False
     spelt = {str(value).lower(): value for value in column.values}
-    for yes, no in (("yes", "no"), ("y", "n"), ("1", "0")):
+    for yes, no in (("yes", "no"), ("y", "n"), ("1", "0"), ("true", "false"), ("t", "f")):
         if spelt.keys() == {yes, no}:
             return spelt[yes], spelt[no]
     return None
+
+
+def tells_time(column: Column) -> bool:
+    return is_date(column) or is_year(column)
+
+
+def holds_figures(column: Column) -> bool:
+    """Whether it makes sense to add it up."""
+    return (is_measure(column) or column.kind == "boolean") and not is_year(column)
+
+
+def adds_up(column: Column) -> bool:
+    """Whether `by region` would mean its total, rather than its average."""
+    return bool(_AMOUNTS & set(words(column.label)))

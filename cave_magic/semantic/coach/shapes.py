@@ -1,4 +1,4 @@
-"""A grammar for a second try: the form of a worked example, with every choice in it left open."""
+"""Grammars for code: any at all, or for a second try the form of a worked example."""
 
 import json
 import re
@@ -6,6 +6,11 @@ import re
 from cave_magic.semantic.coach.reading import Reading
 from cave_magic.semantic.coach.roles import literal
 
+# Comments and blank lines cost a small model time, and lead it off into a tutorial.
+_LINE = r"""
+line ::= [^`#\n] [^`\n]* "\n"
+"""
+CODE_ONLY = rf'root ::= "```python\n" line{{1,24}} "```"{_LINE}'
 _CHOICES = {
     "text": r'"(?:[^"\\]|\\.)*"',
     "number": r"(?<![\w.])\d+(?:\.\d+)?",
@@ -13,7 +18,7 @@ _CHOICES = {
     "which": r"idxm(?:ax|in)",
     "several": r"n(?:larg|small)est",
     "sign": r"(?<= )[<>]=?(?= )",
-    "name": r"^(?:subset|both|figures)\b",
+    "name": r"\A(?:subset|figures)(?= = .*\Z)|^both",
 }
 _CHOICE = re.compile("|".join(f"(?P<{name}>{form})" for name, form in _CHOICES.items()), re.M)
 _RULES = r"""
@@ -31,22 +36,26 @@ def quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def grammar(codes: list[str], reading: Reading) -> str:
+def like(code: str, reading: Reading) -> str:
+    """Every choice in the example is left open. A long task only has to start like it."""
+    if reading.is_short:
+        return f'root ::= "```python\\n" {_opened(code, reading)} "\\n```"{_RULES}'
+    start = code[: code.rfind("\n") + 1]
+    return f'root ::= "```python\\n" {_opened(start, reading)} line{{1,12}} "```"{_RULES}{_LINE}'
+
+
+def _opened(code: str, reading: Reading) -> str:
     columns = [column for table in reading.tables.values() for column in table.columns]
     kinds = {literal(column.label): column.kind in ("integer", "float") for column in columns}
-    named = {literal(mention.column.label) for mention in reading.columns + reading.values}
-
-    def opened(code: str) -> str:
-        parts, position = [], 0
-        for choice in _CHOICE.finditer(code):
-            parts.append(quoted(code[position : choice.start()]))
-            position, label = choice.end(), choice.group()
-            if label in kinds:
-                alike = [each for each in kinds if kinds[each] == kinds[label]]
-                allowed = [label] if label in named else alike
-                parts.append(f"({' | '.join(map(quoted, allowed))})")
-            else:
-                parts.append(choice.lastgroup or "")
-        return " ".join([*parts, quoted(code[position:])])
-
-    return f'root ::= "```python\\n" ({" | ".join(map(opened, codes))}) "\\n```"{_RULES}'
+    spelt = [m for m in reading.columns + reading.values if m.sure or m.value]
+    named = {literal(mention.column.label) for mention in spelt}
+    parts, position = [], 0
+    for choice in _CHOICE.finditer(code):
+        parts.append(quoted(code[position : choice.start()]))
+        position, label = choice.end(), choice.group()
+        if label in kinds:
+            alike = [each for each in kinds if kinds[each] == kinds[label]]
+            parts.append(f"({' | '.join(map(quoted, [label] if label in named else alike))})")
+        else:
+            parts.append(choice.lastgroup or "")
+    return " ".join([*parts, quoted(code[position:])])

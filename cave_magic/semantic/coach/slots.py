@@ -1,206 +1,160 @@
-"""Fills the blanks of the worked examples from the user's own table."""
+"""Fills the blanks of the worked examples from the user's own table. recipes.toml lists them."""
 
 import re
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from cave_magic.runtime.describe import Column
-from cave_magic.semantic.coach import roles
-from cave_magic.semantic.coach.conditions import conditions, equals, named_values
-from cave_magic.semantic.coach.mentions import Mention, groups_by
+from cave_magic.semantic.coach import implied, roles
+from cave_magic.semantic.coach.conditions import numbers
+from cave_magic.semantic.coach.conditions.condition import Condition, event_and_base, mask, spoken
+from cave_magic.semantic.coach.parts import Key, Parts
 from cave_magic.semantic.coach.reading import Reading
 from cave_magic.semantic.coach.roles import literal
 from cave_magic.semantic.coach.source import Source
-from cave_magic.semantic.coach.wording import words
 
-_AGGREGATES = {
-    "std": ("standard deviation of", "std"),
-    "variance": ("variance of", "var"),
-    "median": ("median", "median"),
-    "mean": ("average", "mean"),
-    "sum": ("total", "sum"),
-}
-_DATE_PARTS = {
-    "weekday": r"weekday|day of (?:the )?week",
-    "month": r"months?|monthly",
-    "quarter": r"quarters?|quarterly",
-    "year": r"years?|yearly|annual\w*",
-    "hour": r"hours?|hourly",
-    "date": r"(?:per|each|by) day",
-}
+T = TypeVar("T")
 
 
 @dataclass
 class Slots:
     """Each blank as it is spoken in a question, and as it is written in code."""
 
+    asked: set[str]
+    """The question's ideas, and the blanks that it supplied itself."""
     spoken: dict[str, str] = field(default_factory=dict)
     code: dict[str, str] = field(default_factory=dict)
-    mentioned: set[str] = field(default_factory=set)
-    """The blanks that the question itself supplied, and the ideas that follow from them."""
-    answered: set[str] = field(default_factory=set)
-    """Ideas of the question that the aggregate already covers."""
 
-    def put(self, name: str, spoken: object, code: str, *, mentioned: bool = False) -> None:
+    def put(self, name: str, spoken: object, code: str, *, asked: bool = False) -> None:
         self.spoken[name], self.code[name] = str(spoken), code
-        if mentioned:
-            self.mentioned.add(name)
+        if asked:
+            self.asked.add(name)
 
 
-def fill(reading: Reading, source: Source, turn: int) -> Slots:
-    """Each `turn` guesses other columns for what the question left open, so none gets copied."""
-    slots, low = Slots(), "low" in reading.ideas
-    slots.put("t", source.tables[0], source.name)
-    if source.merge:
-        slots.put("merge", " and ".join(source.tables), source.merge)
-    slots.put("max", "lowest" if low else "highest", "min" if low else "max")
-    slots.put("most", "fewest" if low else "most", "nsmallest" if low else "nlargest")
-    filtered = _fill_filter(slots, reading, source)
-    named = [m.column for m in source.mentions if m.column.label not in filtered]
-    grouped = _fill_comparison(slots, reading, source) + _groups(reading, source, named)
-
-    def arranged(columns: list[Column]) -> list[Column]:
-        guesses = [column for column in columns if column not in named + grouped]
-        shift = turn % len(guesses) if guesses else 0
-        return [c for c in columns if c not in guesses] + guesses[shift:] + guesses[:shift]
-
-    _fill_keys(
-        slots, reading, source, grouped, arranged(list(filter(roles.is_category, source.columns)))
-    )
-    measures = [
-        c for c in source.columns if roles.is_measure(c) or (c.kind == "boolean" and c in named)
-    ]
-    only_year = [c for c in measures if c in named] == [c for c in named if roles.is_year(c)]
-    measures = [
-        c
-        for c in measures
-        if c not in grouped and (not roles.is_year(c) or (only_year and c in named))
-    ]
-    measures = arranged(
-        sorted(measures, key=lambda c: (c not in named, c not in named and c.kind != "float"))
-    )
-    texts = [c for c in source.columns if c.kind == "text" and not roles.is_date(c)]
-    identities = _identities(reading, source, named)
-    blanks = {
-        "n": measures,
-        "m": measures[1:],
-        "c": [c for c in named if not roles.is_date(c)] + named + source.columns,
-        "d": source.dates,
-        "id": identities,
-        "text": [c for c in named if c in texts] + [c for c in identities if c in texts] + texts,
-    }
-    for blank, columns in blanks.items():
-        for column in columns[:1]:
-            mentioned = blank in ("n", "m", "c") and column in named
-            slots.put(blank, column.label, literal(column.label), mentioned=mentioned)
-    if source.dates:
-        slots.put("dates", source.dates[0].label, source.datetimes())
-    measured = (m for m in source.mentions if "n" in slots.mentioned and m.column is measures[0])
-    _fill_aggregate(slots, reading, next(measured, None))
+def fill(reading: Reading, source: Source, parts: Parts) -> Slots:
+    slots = Slots(implied.meant(reading, source, parts))
+    _rows(slots, reading, source, parts.filters)
+    _operations(slots, parts)
+    _columns(slots, reading, source, parts)
+    guess(slots, source, parts, turn=0)
     return slots
 
 
-def _fill_aggregate(slots: Slots, reading: Reading, measure: Mention | None) -> None:
-    asked = next((idea for idea in _AGGREGATES if idea in reading.ideas), None)
-    slots.put("agg", *_AGGREGATES[asked or "mean"], mentioned=bool(asked))
-    if not measure:
-        return
-    before = reading.said[max(measure.position - 2, 0) : measure.position]
-    if not asked and roles.yes_and_no(measure.column):
-        slots.put("agg", "rate of", "mean", mentioned=True)
-        slots.answered.add("share")
-    elif {"many", "most", "fewest", "number"} & set(before) and not reading.ideas & {
-        "missing",
-        "several",
-    }:
-        # `How many units` adds a column up, where `how many orders` counts rows.
-        slots.answered.add("count")
-        if not asked and ("extreme" not in reading.ideas or "many" not in before):
-            slots.put("agg", *_AGGREGATES["sum"], mentioned=True)
+def guess(slots: Slots, source: Source, parts: Parts, turn: int) -> None:
+    """Each `turn` takes other columns for what the question left open, so none gets copied."""
+    categories = [Key.of(source, c) for c in source.columns if roles.is_category(c)]
+    keys = parts.keys + _rotated([key for key in categories if key not in parts.keys], turn)
+    for blank, key in zip("gh", keys, strict=False):
+        slots.put(blank, key.name, key.code, asked=key in parts.keys)
+        slots.put(f"{blank}_series", key.name, key.series)
+    measures = [mention.column for mention in parts.measures]
+    named = measures + [mention.column for mention in parts.named]
+    spare = [c for c in source.columns if roles.holds_figures(c) and c not in named]
+    spare.sort(key=lambda column: (column.kind == "boolean", column.kind != "float"))
+    for blank, column in zip("nm", measures + _rotated(spare, turn), strict=False):
+        slots.put(blank, column.label, literal(column.label), asked=column in measures)
+    _series(slots, parts)
 
 
-def _fill_filter(slots: Slots, reading: Reading, source: Source) -> set[object]:
-    """Gives the labels of the columns that the question filters on."""
-    found = shown = conditions(reading, source)[:3]
-    if not found and reading.sees_values:
-        categories = [c for c in source.columns if roles.is_category(c) and c.values]
-        shown = [equals(source, column, column.values[0]) for column in categories[:1]]
-    slots.put("rows", "", source.name)
-    if shown:
-        spoken = " and ".join(condition.spoken for condition in shown)
-        mask = shown[0].code if len(shown) == 1 else " & ".join(f"({c.code})" for c in shown)
-        slots.put("mask", spoken, mask, mentioned=bool(found))
-        if found:
-            rows = source.pick(f"{source.name}[{mask}]", f"{source.name}.filter({mask})")
-            slots.put("rows", f" where {spoken}", rows)
-    return {condition.column.label for condition in found}
+def _series(slots: Slots, parts: Parts) -> None:
+    code = slots.code
+    if quantity := parts.quantity:
+        slots.put("calc", quantity.spoken, quantity.code, asked=True)
+        slots.put("n", quantity.spoken, "", asked=True)
+        del code["n"]  # It is no column, so a recipe that needs a label cannot be filled.
+        slots.asked.discard("m")
+        code["x"] = _narrowed(quantity.series, parts.filters)
+        if "g" in code:
+            code["by"] = f"{code['x']}.groupby({code['g_series']})"
+    elif "n" in code:
+        code["x"] = f"{code['rows']}[{code['n']}]"
+        if "g" in code:
+            code["by"] = f"{code['rows']}.groupby({code['g']})[{code['n']}]"
 
 
-def _fill_comparison(slots: Slots, reading: Reading, source: Source) -> list[Column]:
-    """Two values of one column. If it has no others, they are its groups rather than a filter."""
-    for column, asked in named_values(reading, source).values():
-        if len(asked) > 1:
-            pair = ([value for value in column.values if value not in asked] + asked)[:2]
-            slots.put("pair", column.label, source.series(column), mentioned=True)
-            for blank, value in zip(("other", "one"), pair, strict=True):
-                slots.put(blank, value, literal(value))
-            if len(asked) == column.distinct and "difference" not in reading.ideas:
-                slots.mentioned.add("each")
-                return [column]
-    return []
+def _rows(slots: Slots, reading: Reading, source: Source, filters: list[Condition]) -> None:
+    slots.put("t", source.tables[0], source.name)
+    if source.merge:
+        slots.put("merge", " and ".join(source.tables), source.merge)
+    slots.put("rows", _where(filters), source.where(mask(filters)))
+    if filters:
+        event, base = event_and_base(reading.text, filters)
+        slots.put("mask", spoken(filters), mask(filters), asked=True)
+        slots.put("among", _where(base), source.where(mask(base)))
+        slots.put("event", spoken(event), _narrowed(f"({mask(event)})", base))
+    if found := numbers.on_groups(reading, source):
+        word, sign = numbers.bound(found)
+        slots.put("test", f"{word} 17", f"{sign} 17", asked=True)
 
 
-def _groups(reading: Reading, source: Source, named: list[Column]) -> list[Column]:
-    said, found = reading.said, []
-    for mention in source.mentions:
-        column = mention.column
-        repeats = (column.distinct or 0) < source.rows / 2 or roles.has_few_values(column)
-        discrete = column.kind == "integer" and (
-            roles.has_few_values(column) or not roles.is_measure(column)
-        )
-        by_wording = groups_by(mention, said) and (discrete or column.kind == "boolean")
-        by_kind = (column.kind == "text" and not roles.is_date(column)) or roles.is_year(column)
-        every_year = roles.is_year(column) and said[mention.position - 1] == "all"
-        if column in named and repeats and (by_kind or by_wording) and not every_year:
-            found.append(column)
-    return found
+def _operations(slots: Slots, parts: Parts) -> None:
+    low = "low" in slots.asked
+    slots.put("max", "lowest" if low else "highest", "min" if low else "max")
+    slots.put("most", "fewest" if low else "most", "nsmallest" if low else "nlargest")
+    slots.put("order", "ascending" if low else "descending", f"ascending={low}")
+    said = [idea for idea in implied.AGGREGATES if idea in slots.asked]
+    usual = "sum" if any(roles.adds_up(m.column) for m in parts.measures[:1]) else "mean"
+    slots.put("agg", *implied.AGGREGATES[said[0] if said else usual], asked=bool(said))
+    if (pair := parts.pair) and slots.asked & {"difference", "ratio", "change"}:
+        slots.put("pair", pair.key.name, pair.key.code, asked=True)
+        slots.put("one", pair.one, literal(pair.one))
+        slots.put("other", pair.other, literal(pair.other))
+    for period in parts.periods:
+        slots.put("part", period.name, period.code, asked="add" in slots.asked)
 
 
-def _fill_keys(
-    slots: Slots, reading: Reading, source: Source, grouped: list[Column], guesses: list[Column]
-) -> None:
-    keys = [(c.label, literal(c.label), source.series(c), True) for c in grouped]
-    labels = {word for c in source.columns if not roles.is_date(c) for word in words(str(c.label))}
-    for part, pattern in _DATE_PARTS.items() if source.dates else ():
-        asked = re.search(rf"(?i)(how many |all |\d )?\b(?:{pattern})\b", reading.question)
-        if asked and not labels & {part, "day" if part == "date" else part}:
-            key = source.date_part(part)
-            slots.put("part", part, key, mentioned=True)
-            if not asked[1]:
-                keys.append((part, key, key, True))
-            break
-    keys += [
-        (c.label, literal(c.label), source.series(c), False) for c in guesses if c not in grouped
-    ]
-    for blank, (spoken, key, series, mentioned) in zip("gh", keys, strict=False):
-        slots.put(blank, spoken, key, mentioned=mentioned)
-        slots.put(f"{blank}_series", spoken, series)
+def _columns(slots: Slots, reading: Reading, source: Source, parts: Parts) -> None:
+    named = [m.column for m in parts.named if not roles.is_date(m.column)]
+    filtered = [column for each in parts.filters for column in each.columns]
+    naming = _naming(reading, source, named, filtered)
+    blanks = {
+        "c": named + [m.column for m in source.mentions] + source.columns,
+        "other_c": [c for c in named if parts.keys and c.label != parts.keys[0].name],
+        "d": source.dates or list(filter(roles.is_year, source.columns)),
+        "id": naming,
+        "text": list(filter(roles.is_text, named + [m.column for m in source.values] + naming)),
+    }
+    for blank, columns in blanks.items():
+        for column in columns[:1]:
+            asked = blank in ("c", "id") and column in named
+            slots.put(blank, column.label, literal(column.label), asked=asked)
+    if "d" in slots.code:
+        times = f"{slots.code['rows']}[{slots.code['d']}]"
+        as_text = any(column.kind == "text" for column in source.dates[:1])
+        slots.put("dates", "", f"pd.to_datetime({times})" if as_text else times)
+    if labels := [mention.column.label for mention in parts.measures]:
+        listed = f"[{', '.join(map(literal, labels))}]"
+        slots.put("all", ", ".join(map(str, labels)), listed, asked=len(labels) > 2)
 
 
-def _identities(reading: Reading, source: Source, named: list[Column]) -> list[Column]:
+def _naming(
+    reading: Reading, source: Source, named: list[Column], filtered: list[Column]
+) -> list[Column]:
     """The columns that could say which row is meant, the likeliest first."""
-    when = re.search(r"(?i)^when|\b(?:which|what|the) (?:day|date)\b", reading.question)
+    when = re.search(r"(?i)^when|\b(?:which|what|the) (?:day|date|year)\b", reading.question)
 
     def likelihood(column: Column) -> tuple[bool, ...]:
-        dated = roles.is_date(column)
-        is_name = "name" in str(column.label).lower()
         return (
-            column in named and not dated,
-            bool(when) == dated,
-            is_name,
+            column in named,
+            bool(when) == roles.tells_time(column),
+            column not in filtered,
+            bool(re.search("(?i)name|title", str(column.label))),
             not roles.is_category(column),
+            roles.is_text(column),
         )
 
-    years = [c for c in named if roles.is_year(c)]
-    naming = [c for c in source.columns if c.kind in ("text", "datetime") or roles.is_key(c)]
-    naming += years
+    naming = [column for column in source.columns if not roles.holds_figures(column)]
     return sorted(naming, key=likelihood, reverse=True)
+
+
+def _where(filters: list[Condition]) -> str:
+    return f" where {spoken(filters)}" if filters else ""
+
+
+def _narrowed(series: str, filters: list[Condition]) -> str:
+    return f"{series}[{mask(filters)}]" if filters else series
+
+
+def _rotated(items: list[T], turn: int) -> list[T]:
+    shift = turn % len(items) if items else 0
+    return items[shift:] + items[:shift]

@@ -9,7 +9,12 @@ from cave_magic.semantic.coach import roles
 from cave_magic.semantic.coach.mentions import Mention
 from cave_magic.semantic.coach.reading import Reading
 from cave_magic.semantic.coach.roles import literal
-from cave_magic.semantic.coach.wording import stem, words
+from cave_magic.semantic.coach.wording import stems, words
+
+_WEEKDAYS = {
+    "weekday": ("day_name()", 'strftime("%A")'),
+    "dayofweek": ("dayofweek", "weekday().sub(1)"),
+}
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,7 @@ class Source:
     columns: list[Column]
     """Those that the question mentions come first."""
     mentions: list[Mention]
+    values: list[Mention]
     merge: str = ""
 
     @property
@@ -38,15 +44,33 @@ class Source:
             f"{self.name}[{literal(column.label)}]", f"pl.col({literal(column.label)})"
         )
 
-    def datetimes(self) -> str:
-        series = self.series(self.dates[0])
-        if self.dates[0].kind == "datetime":
+    def where(self, mask: str) -> str:
+        if not mask:
+            return self.name
+        return self.pick(f"{self.name}[{mask}]", f"{self.name}.filter({mask})")
+
+    def repeats(self, column: Column) -> bool:
+        return (column.distinct or 0) < self.rows * 0.7
+
+    def datetimes(self, column: Column) -> str:
+        series = self.series(column)
+        if column.kind == "datetime":
             return series
         return self.pick(f"pd.to_datetime({series})", f"{series}.str.to_datetime()")
 
-    def date_part(self, part: str) -> str:
-        pandas = "day_name()" if part == "weekday" else part
-        return f"{self.datetimes()}.dt.{self.pick(pandas, f'{part}()')}"
+    def period(self, part: str) -> tuple[Column, str] | None:
+        """The column that holds each row's year, month or hour, and the code for that."""
+        for column in self.columns:
+            if column.kind == "integer" and words(column.label) == [part]:
+                return column, self.series(column)
+            if part == "year" and roles.is_year(column):
+                return column, self.series(column)
+            if roles.is_date(column) and any(column is m.column for m in self.mentions):
+                break
+        if not self.dates:
+            return None
+        attribute = self.pick(*_WEEKDAYS.get(part, (part, f"{part}()")))
+        return self.dates[0], f"{self.datetimes(self.dates[0])}.dt.{attribute}"
 
 
 def source_for(reading: Reading, variables: Mapping[str, Any]) -> Source:
@@ -62,21 +86,35 @@ def source_for(reading: Reading, variables: Mapping[str, Any]) -> Source:
     available: dict[object, Column] = {}
     for name in reversed(used):
         available |= {c.label: c for c in reading.tables[name].columns if not c.secret}
-    mentions: dict[object, Mention] = {}
-    for mention in reading.columns:
-        if mention.table in used and mention.column is available.get(mention.column.label):
-            mentions.setdefault(mention.column.label, mention)
-    columns = sorted(available.values(), key=lambda c: [*mentions, c.label].index(c.label))
+    mentions, values = (
+        _one_to_a_word([m for m in each if m.column is available.get(m.column.label)])
+        for each in (reading.columns, reading.values)
+    )
+    order = [mention.column.label for mention in mentions]
+    columns = sorted(available.values(), key=lambda c: [*order, c.label].index(c.label))
     table = reading.tables[used[0]]
-    return Source(tuple(used), table.library, table.rows or 0, columns, [*mentions.values()], merge)
+    return Source(tuple(used), table.library, table.rows or 0, columns, mentions, values, merge)
+
+
+def _one_to_a_word(mentions: list[Mention]) -> list[Mention]:
+    """Of columns that fit a word equally, one that is spelt out elsewhere, or else a name."""
+    spelt = [mention.column for mention in mentions if mention.sure]
+
+    def doubt(mention: Mention) -> tuple[bool, ...]:
+        column = mention.column
+        return column not in spelt, roles.is_key(column), "rank" in words(column.label)
+
+    kept: list[Mention] = []
+    for mention in sorted(mentions, key=doubt):
+        kept += [] if any(map(mention.overlaps, kept)) else [mention]
+    return sorted(kept, key=lambda mention: mention.start)
 
 
 def _needs(reading: Reading, first: str, other: str) -> bool:
     mentions = reading.columns + reading.values
-    own = {mention.position for mention in mentions if mention.table == first}
-    said = {stem(word) for word in reading.said}
-    return all(stem(word) in said for word in words(other)) or any(
-        m.table == other and m.position not in own and (m.value or m.column.label != "name")
+    own = {mention.start for mention in mentions if mention.table == first}
+    return set(stems(other)) <= set(stems(reading.text)) or any(
+        m.table == other and m.start not in own and (m.value or m.column.label != "name")
         for m in mentions
     )
 

@@ -9,6 +9,7 @@ from typing import Any
 from cave_magic.semantic.coach.reading import Reading
 from cave_magic.semantic.coach.repairs import apply, column_of
 from cave_magic.semantic.coach.roles import literal
+from cave_magic.semantic.coach.senses import shortens
 
 _LISTED = 8
 
@@ -36,9 +37,9 @@ def check(code: str, reading: Reading, variables: Mapping[str, Any]) -> tuple[st
         if not present or value in present:
             continue
         # The question may have named it in another form, such as Japanese for Japan.
-        linked = {m.value for m in reading.values if m.column.label == label and m.value}
+        linked = {m.value for m in reading.values if m.column.label == label} & present
         same = [v for v in present if v.strip().casefold() == value.strip().casefold()]
-        same = same or [v for v in linked if value.casefold().startswith(v.casefold())]
+        same = same or [v for v in linked if v and value.casefold().startswith(v.casefold())]
         if len(same) == 1:
             edits.append((node, literal(same[0])))
         else:
@@ -84,13 +85,8 @@ def _distinct(label: str, reading: Reading, variables: Mapping[str, Any]) -> set
 
 def _candidates(value: str, present: set[str]) -> list[str]:
     def abbreviates(short: str, long: str) -> bool:
-        letters = iter(long.casefold())
         brief = short.isupper() or long.casefold().startswith(short.casefold())
-        return (
-            brief
-            and short[:1].casefold() == long[:1].casefold()
-            and all(c in letters for c in short.casefold())
-        )
+        return brief and shortens(short, long)
 
     related = [v for v in present if abbreviates(v, value) or value.casefold() in v.casefold()]
     if related or len(present) > _LISTED:

@@ -1,145 +1,156 @@
 """Reduces English to the few ideas by which a question and a worked example are compared."""
 
 import re
-from functools import cache
 
-_COUNTS = r"\d+|two|three|four|five|six|seven|eight|nine|ten|twenty"
+COUNT = (
+    r"(?:\d+|zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|fifteen|twenty)"
+)
+COUNTED = r"how many|(?<!by )number of|distinct|unique|different"
+AGGREGATE = r"(?:average|mean|avg|median|total|sum)"
+
 _SUPERLATIVE = (
-    r"(?!(?:inter|requ|t|w|r|gu|for|sugg|inv|harv|cont|prot|ch|midw|(?:north|south)w)est\b)\w+est"
+    r"(?!(?:inter|requ|t|w|r|gu|for|sugg|inv|harv|cont|prot|ch|arr|dig|prot|hon|mod|midw"
+    r"|(?:north|south)w)est\b)\w+est"
 )
 _LOW = (
     r"lowest|smallest|least|fewest|min|minimum|bottom|cheapest|shortest|lightest|youngest"
-    r"|earliest|coldest|coolest|slowest|weakest|driest|quietest|rarest"
+    r"|earliest|coldest|coolest|slowest|weakest|driest|quietest|rarest|nearest|closest|thinnest"
+    r"|narrowest|shallowest|calmest|southernmost|westernmost|(?:furthest|farthest) (?:south|west)"
+    r"|worst(?! (?:\w+ ){0,2}(?:delay|loss|error|damage|crime|pollution|wait|death|churn))"
 )
-_EXTREME = rf"{_LOW}|{_SUPERLATIVE}|most|max|maximum|worst|peak|top"
+EXTREME = rf"(?:{_LOW}|{_SUPERLATIVE}|\w*most(?<!almost)|max|maximum|worst|peak\w*|top)"
+EACH = (
+    r"(?:each|per|every|compare|breakdown|(?:broken down|grouped|split) by|monthly|yearly"
+    r"|split(?=\W*$)|(?<!ed )(?<!going )(?<=\w )by(?! the| number| how))"
+)
 
 _IDEAS = {
-    "count": r"how many|\w*counts?(?<!discount)(?<!account)|number of|how often|frequency|tally",
-    "sum": r"total|totals|sum|summed|altogether|add up|combined|in all",
-    "mean": r"average|averages|mean|avg|typical",
-    "than usual": r"(?:than|above|below)[ -](?:the )?(?:overall )?(?:average|mean|median)",
+    "count": (
+        r"how many|(?:head|row)?counts?|(?<!a )number of|no\. of|# of|how often|frequency|tally"
+    ),
+    "sum": r"totals?|sum|summed|altogether|add up|combined|in all(?=\W*$)",
+    "mean": r"averages?|averaged|mean|avg|typical\w*",
     "median": r"median",
-    "std": r"standard deviation|std|stdev",
+    "std": r"standard deviations?|std|stdev|volatil\w+",
     "population": r"population (?:standard|variance|std)",
     "variance": r"variance",
     "quantile": r"percentile|quartile|quantile",
-    "extreme": _EXTREME,
-    "low": _LOW,
+    "extreme": EXTREME,
+    "low": rf"{_LOW}|ascending|low to high",
     "several": (
-        rf"(?:top|bottom|which|first|last) (?:{_COUNTS})"
-        rf"|the (?:{_COUNTS}) (?:\w+ ){{0,2}}(?:with|{_EXTREME})"
+        rf"(?:which|first|last|top|bottom|{_SUPERLATIVE}) {COUNT}(?<!one)(?![%-])"
+        rf"|(?:the |our |my |^){COUNT}(?<!one) (?:\w+ ){{0,2}}(?:with|where|that|{EXTREME})"
     ),
-    "common": r"(?:most|least) (?:common|frequent|often|popular)\w*|commonest|mode|busiest",
+    "common": r"(?:most|least) (?:common|frequent|often|popular)\w*|commonest|mode|busiest|rarest",
     "which": (
-        r"(?<!for )which|^who|names? of|^name|^when|^where|called(?=\?)"
-        r"|what (?:day|date|year|month)"
+        r"(?<!for )which|^who(?:se)?|names? of|^name|^when|^where|called(?=\?)"
+        r"|what (?:day|date|year|month|hour|time)"
     ),
-    "each": (
-        r"each|per|every|compare|breakdown|broken down|grouped"
-        r"|(?<!ed )(?<=\w )by(?! the| number| how)"
-    ),
-    "share": r"share|fraction|proportion|percent|percentage|rate",
-    "percent": r"percent|percentage",
-    "ratio": r"ratio|divided|times as|(?<=\w) / ",
-    "product": r"times|multiplied|multiply|(?<=\w) \* ",
-    "difference": r"difference|gap|minus|differ|how much (?:more|less|\w+er)|by how",
-    "range": r"range",
+    "each": EACH,
+    "share": r"shares?(?! price)|fractions?|proportions?|percent|percentages?|rate",
+    "percent": r"percent|percentages?",
+    "ratio": r"ratio|times (?:as|more|\w+er)",
+    "difference": r"difference|gap|differ|how (?:much|many) (?:more|less|fewer|\w+er)|by how",
+    "range": r"range|spread between|(?:difference|gap) between the (?:\w+est|max|min)\w*",
     "distinct": r"distinct|unique|different",
-    "missing": r"missing|nulls?|nans?|blanks?|empty|gaps|unknown|lacks?|no (?:\w+ ){1,3}recorded",
-    "duplicate": r"duplicat\w+|repeated",
+    "missing": r"missing|nulls?|nans?|blanks?|empty|gaps|unknown|lacks?",
+    "duplicate": r"duplicat\w+|repeated|more than once",
     "whether": r"^(?:is|are|was|were|does|do|did|has|have)|whether",
-    "show": r"show|list|display|rows|records",
-    "first": r"first(?! word| class)|earliest|start(?!\w* with)|begin(?!\w* with)",
-    "second": r"(?:second|third|2nd|3rd)[ -](?:most|\w+est)",
-    "ends of range": r"min(?:imum)? and max(?:imum)?|lowest and highest|highest and lowest",
-    "latest": r"last(?! word)|latest|most recent|newest",
-    "sort": r"sort|sorted|order(?:ed)? by|rank|ranked|descending|ascending",
-    "correlation": r"correlat\w+|pearson|spearman",
+    "show": r"show|list|display|(?<!many )(?<!of )(?:rows|records)",
+    "first": r"first(?! word| class| letter| name)|earliest|(?:start|begin)(?!\w* with)",
+    "second": r"(?:second|third|2nd|3rd)[ -](?:most|\w+est)|runner-up",
+    "ends of range": (
+        r"min(?:imum)? and max(?:imum)?|(?<!between the )(?:low|high)est and (?:low|high)est"
+    ),
+    "latest": r"last(?! word| name)|latest|most recent\w*|newest",
+    "sort": r"sort|sorted|order(?:ed)? by|^order|^rank|ranked|descending|ascending|\w+est first",
+    "correlation": r"correlat\w+|spearman|relationship between",
     "shape": r"columns?",
     "summary": r"describe|summary|summari[sz]e|overview",
-    "plot": r"plot|chart|graph|draw|visuali[sz]e|^distribution|histogram|scatter\w*|boxplot",
+    "plot": (
+        r"plot|chart|graph|draw|visuali[sz]e|histogram|scatter\w*|boxplot|pie|^distribution"
+        r"|^(?:\w+ ){1,2}distribution(?=(?: please)?\W*$)"
+    ),
     "bar": r"bars?",
-    "line": r"line (?:plot|chart|graph)|a line|over time|trend",
+    "line": r"line (?:plot|chart|graph)|a line|over time|over the years|trend",
     "histogram": r"histogram|distribution",
     "scatter": r"scatter\w*|against|versus|vs",
     "against": r"against|versus|vs",
     "pie": r"pie",
     "box": r"box ?plots?",
-    "add": r"(?:add|create|make|derive|need|want)(?! up| all)\b[^.?]*\b(?:column|feature)",
+    "add": (
+        r"(?:add|create|creating|make|derive|need|want|^give(?! me))(?! up| all)\b[^.?]*"
+        r"\b(?:column|feature|field|flag)|new (?:\w+ )?column(?!\?)|add \w+(?= =)"
+    ),
     "save": (
-        r"(?:^|and )(?:save|store|assign|put)\b.* (?:as|in|to|into)|call it"
-        r"|\w*(?:frame|table|variable) (?:called|named)"
+        r"(?:^|and |, )(?:save|store|assign|put)\b(?!.* (?:chart|column)).* (?:as|in|to|into)"
+        r"|call it|\w*(?:frame|table|variable|subset) (?:called|named)|keep it that way|in place"
+        r"|(?:create|make|build) an? (?:new )?(?:data ?frame|frame|subset|variable)"
     ),
     "scale up": r"^(?:increase|raise|reduce|decrease|multiply|double)",
-    "drop": r"(?<!est )(?<!the )drop|remove|delete|discard|get rid",
-    "keep": r"keep only|only keep",
-    "not": r"not|outside|other than|except|excluding|non",
+    "drop": r"(?<!est )(?<!the )drop|remove|delete|discard|get rid|throw (?:out|away)",
+    "keep": r"keep (?:only|just)|only keep",
+    "set": r"^set(?! (?:\w+ )?(?:missing|null|nan|blank|empty))",
     "rename": r"rename",
-    "fill": r"fill|impute|replace (?:\w+ )?(?:missing|nulls?|nans?)",
-    "replace": r"replace(?! (?:\w+ )?(?:missing|null|nan))|recode|swap",
+    "fill": r"fill|imput\w+|(?:replace|set) (?:\w+ )?(?:missing|nulls?|nans?|blanks?|empty)",
+    "replace": r"replace(?! (?:\w+ )?(?:missing|null|nan|blank|empty))|recode|swap|^change",
     "convert": r"convert|cast|parse|turn",
-    "round": r"round|rounded|rounding",
-    "flag": r"flag|true|boolean",
-    "case": r"upper-? ?case|lower-? ?case|capitals",
-    "contains": r"contains?|containing|mentions?|includes?|including|in (?:their|its|the) \w*name",
-    "starts": r"(?:start|begin)\w* with",
-    "ends": r"end\w* (?:with|in)",
-    "length": r"characters|letters|longest \w*name",
-    "word": r"(?:first|last) word|split",
+    "numeric": r"numeric|floats?|(?:to|into) (?:\w+ )?numbers?",
+    "integer": r"(?:to|into|as) (?:an? )?(?:int|integer)s?",
+    "round": r"round|rounded|rounding|decimal places",
+    "round off": r"^round (?!that|it|th[eo]se|them|to)",
+    "flag": r"flag\w*|true|boolean|whether",
+    "otherwise": r"otherwise|else",
+    "case": r"(?:upper|lower|title)-? ?case\w*|capitals|capitali[sz]e",
+    "strip": r"strip|trim|whitespace",
+    "cap": r"^cap|clip",
+    "word": (r"(?:first|last)(?: word|_name)|split(?! by|\W*$)|part (?:\w+ ){0,3}(?:before|after)"),
+    "space": r"a space|concatenat\w+",
+    "letter": r"first (?:letter|character)|initial",
     "join": r"join|merge|combine|attach",
-    "running": r"cumulative|running",
-    "rolling": r"rolling|moving",
-    "change": r"change|growth|grew|grow|gain\w*|increase|rise|jump",
-    "table": r"pivot|cross-?tab\w*|matrix",
-    "days": r"how many days (?:between|from)|span",
+    "running": r"cumulative|running (?:total|sum)",
+    "rolling": r"rolling|moving average",
+    "change": r"change[ds]?|growth|gr[eo]w|gain(?:ed)?|increased?|r[io]se|jump|improve\w*",
+    "table": r"pivot|cross-?tab\w*|matrix|as rows|a table of",
+    "days": r"how many days (?:between|from|does)|span",
     "weighted": r"weighted",
-    "skew": r"skew\w*|kurtosis",
+    "skew": r"skew\w*",
+    "kurtosis": r"kurtosis",
     "outlier": r"outliers?",
-    "z-score": r"z-? ?scores?",
+    "z-score": r"z-? ?scores?|standardi[sz]\w+",
     "iqr": r"iqr|interquartile",
     "normal": r"normal|normally|normality|shapiro",
-    "test": r"p-? ?value|significan\w+",
+    "test": r"p[-_ ]?value",
     "t-test": r"t-? ?test",
+    "two samples": r"mann-whitney|two-sample kolmogorov",
+    "chi-square": r"chi-? ?squared?",
     "anova": r"anova",
     "scale": r"normali[sz]\w+|min-max|rescale",
-    "regression": r"regression|predict",
+    "log": r"log|logarithm\w*",
+    "regression": r"regress\w+|predict",
+    "holdout": r"test(?:ing)? (?:set|data|split)s?|train[-_ ]test",
     "list": (
-        r"^(?:what|which) (?:\w+ ){1,2}(?:do we have|are there|exist)"
-        r"|^what are the (?!col)\w+\W*$"
+        r"^(?:what|which) (?:\w+ ){1,2}(?:do we have|are there|exist|appear|are in)"
+        r"|^(?:what are|list)(?: all)? the (?!col)\w+\W*$"
     ),
-    "when": r"^when|what date|the date of",
+    "when": r"^when|what date|the date of|(?:earliest|latest|first|last|recent) date",
     "datetime": r"datetimes?|timestamps?|(?:to|as|into) (?:\w+ )?dates?",
     "labels": r"column (?:names|labels|headers)",
-    "bins": r"bins?|buckets?|bands?|categori[sz]e\w*",
+    "bins": r"bins?|binning|buckets?|bands?|categori[sz]e\w*",
     "dict": r"dict|dictionary",
 }
-_PATTERNS = {idea: re.compile(rf"\b(?:{words})\b") for idea, words in _IDEAS.items()}
+_PATTERNS = {idea: re.compile(rf"(?<!\w)(?:{said})\b") for idea, said in _IDEAS.items()}
 
 CHANGES = frozenset(
-    ["add", "save", "drop", "keep", "rename", "fill", "replace", "convert", "case", "scale up"]
+    {"add", "save", "drop", "keep", "rename", "fill", "replace", "convert", "case", "scale up"}
+    | {"strip", "cap", "round off", "set"}
 )
-
-# Everyday words, and what the column that they speak of is likely to be called.
-_ATTRIBUTES = {
-    "weight mass": r"heav(?:y|ier|iest)|light(?:er|est)|(?:out)?weigh(?:s|t|ed|ing)?",
-    "price cost fare": r"expensive|cheap\w*|pric(?:ey|iest)|costl\w+",
-    "age": r"old(?:er|est)?|young\w*|child(?:ren)?|adults?|aged",
-    "height": r"tall\w*",
-    "duration runtime length": r"long(?:er|est)?|short(?:er|est)",
-    "temperature": r"hot(?:ter|test)?|cold\w*|warm\w*",
-    "speed": r"fast\w*|slow\w*",
-    "precipitation rain": r"wet(?:ter|test)?|dri(?:er|est)|rainfall",
-    "population": r"populous|inhabitants",
-    "salary income wage charges": r"earn\w*|pays?|payroll",
-    "quantity": r"units",
-    "last name": r"surname",
-    "revenue sales amount": r"spen[dt]\w*|turnover",
-    "max": r"highs?|maximum",
-    "min": r"lows?|minimum|cold\w*",
-    "female": r"wom[ae]n|girls?",
-    "male": r"m[ae]n|boys?",
-}
-
+METHODS = frozenset(
+    {"correlation", "skew", "kurtosis", "outlier", "z-score", "iqr", "normal", "test", "t-test"}
+    | {"two samples", "chi-square", "anova", "scale", "log", "regression", "holdout"}
+)
+PARTS_OF_TASKS = METHODS | {"mean", "median", "std"}
+"""What a long task is about, wherever it says so."""
 _SYNONYMS = (
     "share|fraction|proportion",
     "percentage|percent",
@@ -149,36 +160,40 @@ _SYNONYMS = (
     "highest|largest|biggest|greatest|maximum",
     "lowest|smallest|minimum",
 )
+_OPENINGS = {
+    r"who\b": (r"^Which (?!\d).*? has", "Who has"),
+    r"when\b": (r"^Which (?!\d).*? has", "When was"),
+    r"(?:on|in|at) (?:which|what)\b": (r"^Which (.*?) has", r"On which \1 was"),
+    r"how often\b": (r"^How many .*? are there where", "How often is it that"),
+}
 _WANTS_PROSE = re.compile(
     r"^(?:please |can you |could you )?(?:explain|why|interpret|thanks?|hello|hi)\b"
     r"|^what (?:does|do) .* mean\W*$"
 )
-_FOLLOWS_UP = re.compile(
-    r"^(?:and|now|also|then|what about|how about|same)\b"
-    r"|\b(?:it|those|these|them|that one|the same|instead|again)\b"
-    r"|\bthat (?:in|into|as|by|to)\b|\bin there\b|^(?:\w+ ){1,2}its\b"
-    r"|\b(?:of|on|in|for|is|was|show|plot|sort|round|chart|from|does|did) that\b"
+_COURTESY = re.compile(r"^(?:(?:please|ok|okay|now|and|then|so|(?:can|could|would) you),? )+")
+_IDIOMS = (
+    rf"\bat (?:least|most) \W?{COUNT}|\bper (?:capita|head)\b|\bin order\b"
+    r"|(?<=than|bove|elow)[ -](?:the )?(?:overall )?(?:average|mean|median)"
 )
+WORD = re.compile(r"(?<![^\W\d_])[^\W\d_]{1,2}\d\d?(?!\d)|\d+(?:\.\d+)?|[A-Z]*[^\W\d_A-Z]+|[A-Z]+")
 
 
 def ideas(text: str) -> set[str]:
-    text = re.sub(r"\bat (?:least|most)\b|\bper capita\b", "", text.lower().strip())
-    return {idea for idea, pattern in _PATTERNS.items() if pattern.search(text)}
-
-
-@cache
-def senses(word: str) -> list[str]:
-    """The word, and others that a column or a value might use for it."""
-    related = (names for names, pattern in _ATTRIBUTES.items() if re.fullmatch(pattern, word))
-    return [word, *" ".join(related).split()]
-
-
-def is_count(word: str) -> bool:
-    return bool(re.fullmatch(_COUNTS, word))
+    text = re.sub(_IDIOMS, "", _COURTESY.sub("", text.lower().strip()))
+    found = {idea for idea, pattern in _PATTERNS.items() if pattern.search(text)}
+    # In `from highest to lowest`, the first word gives the direction.
+    if re.search(
+        r"\b(?:high|larg|bigg|most|best)\w* to (?:the )?(?:low|small|least|few|worst)", text
+    ):
+        found.discard("low")
+    return found
 
 
 def echo(text: str, question: str) -> str:
     """Use the question's own word where there are synonyms, so that the likeness shows."""
+    for opening, (usual, instead) in _OPENINGS.items():
+        if re.match(opening, question.lower()):
+            text = re.sub(usual, instead, text)
     for synonyms in _SYNONYMS:
         if spoken := re.search(rf"\b(?:{synonyms})\b", question.lower()):
             text = re.sub(rf"\b(?:{synonyms})\b", spoken[0], text)
@@ -189,22 +204,17 @@ def wants_prose(question: str) -> bool:
     return bool(_WANTS_PROSE.search(question.lower().strip()))
 
 
-def follows_up(question: str) -> bool:
-    return bool(_FOLLOWS_UP.search(question.lower().strip()))
-
-
-def is_elliptical(question: str) -> bool:
-    """Whether it only varies the question before it."""
-    opening = re.match(r"(?i)\s*(?:and|what about|how about|same|the same|do the same)\b", question)
-    return bool(opening) and not ideas(question) & {"plot", "which", "count", "share", *CHANGES}
-
-
-def words(text: str) -> list[str]:
+def words(text: object) -> list[str]:
     """`flipperLength_mm` gives flipper, length and mm."""
-    return re.findall(r"[^\W\d_]+|\d+(?:\.\d+)?", re.sub(r"([a-z])([A-Z])", r"\1 \2", text).lower())
+    return [word.lower() for word in WORD.findall(str(text))]
 
 
 def stem(word: str) -> str:
     if len(word) <= 3:
         return word
-    return re.sub(r"(?:ies|iest|ier|y|(?<!s)s|ed|ing|e|es)$", "", word) or word
+    cut = re.sub(r"(?:ies|iest|ier|y|(?<!s)s|ed|ing|e|es)$", "", word)
+    return re.sub(r"([bgmnpt])\1$", r"\1", cut) if len(cut) > 2 else word.removesuffix("s")
+
+
+def stems(text: object) -> list[str]:
+    return [stem(word) for word in words(text)]
