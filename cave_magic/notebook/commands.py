@@ -36,7 +36,7 @@ def ask(extension: "Extension", line: str, body: str) -> None:
         raise UsageError(f"A command takes a single %. Did you mean %cave {start}?")
     if cell.wishes().get("fresh"):
         arguments["fresh"] = True
-    with shown(extension) as show:
+    with shown(extension, arguments.get("into")) as show:
         # Not where other code calls the magic: that code would be lost.
         show.view.can_keep = cell.source().startswith("%%cave")
         show.run(partial(show.agent.run, question, cell=cell.address(), **arguments))

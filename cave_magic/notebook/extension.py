@@ -1,6 +1,7 @@
 """Loading and unloading. Whatever is slow to import waits for the first use."""
 
 import re
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.interactiveshell import InteractiveShell
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from cave_magic.agent import Agent
     from cave_magic.notebook.bridge import Bridge
     from cave_magic.notebook.overview import Overview
+    from cave_magic.notebook.undoing import Marks
 
 _MAGIC_LINE = re.compile(r"\s*(%%?)cave(?:\s+(.*?))?\s*", re.DOTALL)
 
@@ -46,6 +48,12 @@ class Extension:
         _ = self.agent
         assert self._overview, "only the bridge asks"
         return self._overview
+
+    @cached_property
+    def marks(self) -> "Marks":
+        from cave_magic.notebook.undoing import Marks
+
+        return Marks(self.agent)
 
     def install(self) -> None:
         self.shell.configurables.append(self.settings)  # type: ignore[arg-type]

@@ -16,7 +16,7 @@ def fix(extension: "Extension", line: str) -> None:
     arguments, hint = options.parse(line)
     failed = _named_by_page()
     question = extension.agent.fix_question(arguments.get("privacy"), failed)
-    with shown(extension) as show:
+    with shown(extension, arguments.get("into")) as show:
         show.view.failed_code = failed[0] if failed else None
         result = show.run(partial(show.agent.run, f"{question}\n{hint}".strip(), **arguments))
         worked = [step for step in result.steps if step.outcome and step.outcome.status == "ok"]

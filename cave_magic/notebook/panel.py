@@ -7,13 +7,15 @@ card is a live widget. When it is over, static output takes its place, and that 
 import contextvars
 import threading
 import time
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from cave_magic.console import ConsolePerson, available_person, running_kernel, visible_text
 from cave_magic.events import Event, Replied, RunFinished, RunStarted
 from cave_magic.markdown import has_maths
-from cave_magic.notebook import cell, render
+from cave_magic.notebook import cell, render, undoing, wording
 from cave_magic.notebook.channel import channel_for
 from cave_magic.notebook.view import Card, View, in_one_piece
 from cave_magic.steps import Decision, Step
@@ -29,7 +31,7 @@ _START_SECONDS = 0.15
 
 class NotebookView(View):
     def __init__(self, extension: "Extension") -> None:
-        super().__init__()
+        super().__init__(extension.shell.user_ns)
         self._extension = extension
         kernel = running_kernel()
         # Where nobody watches there is no widget, since nbclient would save its state.
@@ -42,6 +44,8 @@ class NotebookView(View):
         self._timer: threading.Timer | None = None
         self._settled: list[Card] = []
         self._keepable = False
+        self._undoable: str | None = None
+        """The run's id, from its end until its last card is out, if it changed anything."""
 
     def listen(self, event: Event) -> None:
         self._cancel_timer()
@@ -52,6 +56,9 @@ class NotebookView(View):
         if isinstance(event, RunFinished):
             answered = event.result.stop_reason == "answered"
             self._keepable = self.can_keep and answered and event.result.computed
+            latest = undoing.run_ids(self._extension.agent.timeline.undoable[-1:])
+            if self._in_notebook and self.started and latest == [self.started.run_id]:
+                self._undoable = self.started.run_id
         super().listen(event)
         if isinstance(event, Replied) and self._live and self.card.code and has_maths(event.prose):
             # Jupyter typesets only static output, and the maths should be legible before approval.
@@ -106,9 +113,14 @@ class NotebookView(View):
         if self._live:
             self._leave_unseen_output()
         if self._display_id or self.card != Card(over=True):
-            self._publish(render.bundle(self.card), self._role(self.card))
+            role = self._role(self.card)
+            self._publish(render.bundle(self.card), role, "undo" if self._undoable else "")
             self._settled.append(self.card)
-        self._display_id = None
+            if self._undoable:
+                publisher = self._extension.shell.display_pub
+                redraw = partial(_mark, publisher, self._display_id, self.card, role)
+                self._extension.marks.redraw[self._undoable] = redraw
+        self._display_id = self._undoable = None
 
     def close(self) -> None:
         try:
@@ -183,14 +195,12 @@ class NotebookView(View):
             self._publish({"text/plain": ""})
             self._display_id = None
 
-    def _publish(self, bundle: dict[str, Any], role: str = "") -> None:
-        """`role` tells the JupyterLab extension what a finished card is."""
+    def _publish(self, bundle: dict[str, Any], role: str = "", move: str = "") -> None:
         update = self._display_id is not None
         self._display_id, self._shown = self._display_id or uuid4().hex, bundle
         transient = {"display_id": self._display_id}
-        metadata = {"cave": role} if role else {}
         self._extension.shell.display_pub.publish(
-            bundle, metadata, transient=transient, update=update
+            bundle, _metadata(role, move), transient=transient, update=update
         )
 
     def _drop_widget(self) -> None:
@@ -229,3 +239,15 @@ class NotebookView(View):
             "footer": [visible_text(part) for part in self.footer()],
             "seconds": time.monotonic() - self.began,
         }
+
+
+def _metadata(role: str, move: str) -> dict[str, str]:
+    """For the JupyterLab extension: what a finished card is, and whether to offer undo or redo."""
+    return {key: value for key, value in (("cave", role), ("cave_move", move)) if value}
+
+
+def _mark(publisher: Any, display_id: str | None, card: Card, role: str, undone: bool) -> None:
+    """Draw a run's last card again, in whichever cell it is."""
+    bundle = render.bundle(replace(card, warning=wording.UNDONE) if undone else card)
+    metadata = _metadata("", "redo") if undone else _metadata(role, "undo")
+    publisher.publish(bundle, metadata, transient={"display_id": display_id}, update=True)

@@ -50,11 +50,12 @@ class Show:
 
 
 @contextmanager
-def shown(extension: "Extension") -> Iterator[Show]:
+def shown(extension: "Extension", into: str | None = None) -> Iterator[Show]:
     try:
         with held() as hold:
             # The slow imports happen here, and one that is interrupted can leave a library broken.
             show = Show(extension.agent, _view(extension), hold)
+            show.view.into = into
             try:
                 yield show
             finally:
@@ -71,4 +72,4 @@ def _view(extension: "Extension") -> View:
 
     from cave_magic.notebook.terminal import TerminalView
 
-    return TerminalView()
+    return TerminalView(extension.shell.user_ns)

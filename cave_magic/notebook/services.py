@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from cave_magic.console import visible_text
 from cave_magic.errors import StoreError, UsageError
-from cave_magic.notebook import keeping, options, wording
+from cave_magic.notebook import keeping, options, undoing, wording
 
 if TYPE_CHECKING:
     from cave_magic.agent import Agent
@@ -32,6 +32,8 @@ def serve(extension: "Extension", bridge: "Bridge", message: "Json") -> object:
             return _models(extension.agent)
     if bridge.cell_is_running:
         raise UsageError("A cell is running. Try again when it has ended.")
+    if message.get("action") in ("undo", "redo") and (asking := message.get("cell")):
+        undoing.require_next(extension.agent, message["action"], asking)
     match message:
         case {"action": "undo"}:
             extension.agent.undo()

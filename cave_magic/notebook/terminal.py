@@ -1,5 +1,7 @@
 """The view in terminal IPython, drawn with rich."""
 
+from collections.abc import Mapping
+
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.live import Live
 from rich.markdown import Markdown
@@ -23,8 +25,8 @@ _TONES = {"good": "green", "bad": "red"}
 class TerminalView(View):
     """A reply streams in a passing area at the bottom, and is printed for good when it is whole."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, namespace: Mapping[str, object]) -> None:
+        super().__init__(namespace)
         self._console = Console(force_jupyter=False)
         self._spinner = Spinner("dots")
         self._live: Live | None = None

@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import repeat
 
@@ -11,7 +11,7 @@ from cave_magic.console import cautions, effects_line, visible_text
 from cave_magic.messages import Usage
 from cave_magic.notebook import wording
 from cave_magic.runtime.interrupts import held
-from cave_magic.steps import Decision, Step
+from cave_magic.steps import Change, Decision, Outcome, Step
 
 _PRINTED_LINES = 8
 _QUOTED = 300
@@ -38,6 +38,8 @@ class Card:
     """A cell that the code is to replace, which makes it show as a diff."""
     proposal: str = ""
     """Code for that cell, which has already run."""
+    binding: str = ""
+    """What becomes of the step's value under `--into`."""
     rejection: str = ""
     warning: str = ""
     footer: list[str] = field(default_factory=list)
@@ -48,7 +50,7 @@ class Card:
     handed_over: bool = False
     """Its step has called a sub-agent, whose cards follow."""
     resumed: bool = False
-    """It only tells how such a step ended."""
+    """It only tells that such a step has failed."""
 
     def state(self) -> tuple[str, str]:
         assert self.step
@@ -73,7 +75,8 @@ class Card:
         elif self.rejection:
             lines = [f"Reason: {self.rejection}"]
         else:
-            lines = [] if self.over else [effects_line(self.step)]
+            ahead = " · ".join(filter(None, [effects_line(self.step), self.binding]))
+            lines = [] if self.over else [ahead]
         return [visible_text(line) for line in lines if line]
 
     def cautions(self) -> list[tuple[str, str]]:
@@ -83,7 +86,7 @@ class Card:
 class View(ABC):
     """Shows a run, and stands for the person who watches it."""
 
-    def __init__(self) -> None:
+    def __init__(self, namespace: Mapping[str, object]) -> None:
         self.card = Card()
         self.started: events.RunStarted | None = None
         self.usage = Usage()
@@ -95,9 +98,12 @@ class View(ABC):
         self.wants_keep = False
         self.failed_code: str | None = None
         """The cell that this run is to repair in place."""
+        self.into: str | None = None
+        self._namespace = namespace
         self._below: list[events.RunStarted] = []
         """The sub-agents that are at work, the innermost last."""
         self._handed_over: set[str] = set()
+        self._called: set[str] = set()
 
     @abstractmethod
     def decide(self, step: Step) -> Decision: ...
@@ -156,6 +162,7 @@ class View(ABC):
                     self.card.handed_over = True
                     self.settle()
                 self._below.append(event)
+                self._called.add(event.agent)
                 self.card.depth = len(path)
                 self.card.notes.append(
                     f"{event.agent} is asked: {wording.one_line(event.question, _QUOTED)}"
@@ -208,7 +215,9 @@ class View(ABC):
                 card.forget_reply()
             case events.StepProposed(step):
                 card.step, card.code = step, ""
-                card.before = self.failed_code if step.final and not depth else None
+                is_answer = step.final and not depth
+                card.before = self.failed_code if is_answer else None
+                card.binding = self._binding(step) if is_answer else ""
                 return
             case events.StepDecided(step) if step.state in ("approved", "allowed"):
                 card.step, self.activity = step, "Running"
@@ -216,6 +225,11 @@ class View(ABC):
             case events.StepDecided(step, reason):
                 card.step, card.rejection = step, reason if step.state == "rejected" else ""
                 return self.settle()
+            case events.StepFinished(Step(outcome=Outcome("ok") as outcome) as step) if (
+                step.id in self._handed_over
+            ):
+                # Its code is further up, so only what it changed is left to tell.
+                card.notes += map(str, filter(self._is_news, outcome.changes))
             case events.StepFinished(step):
                 card.step, card.resumed = step, step.id in self._handed_over
                 return self.settle()
@@ -223,7 +237,23 @@ class View(ABC):
                 return
         self.refresh()
 
+    def _binding(self, step: Step) -> str:
+        if not self.into:
+            return ""
+        taken = self.into in self._namespace or self.into in step.effects.creates
+        return f"its answer {'replaces' if taken else 'goes into'} {self.into}"
+
+    def _is_news(self, change: Change) -> bool:
+        """That a sub-agent has changed by answering is not."""
+        from cave_magic.agent import Agent
+
+        is_agent = change.name in self._called or type(self._namespace.get(change.name)) is Agent
+        return not (is_agent and change.kind == "changed")
+
     def _finish(self, result: events.Result) -> None:
+        if self.into and result.stop_reason == "answered" and result.value is not None:
+            kind = type(result.value).__name__
+            self.card.notes.append(f"{self.into} now holds the answer ({kind}).")
         if result.stop_reason == "answered" and not result.computed:
             self.card.warning = wording.NOT_COMPUTED
         self.usage = result.usage

@@ -75,7 +75,7 @@ def _act(extension: "Extension", action: str, number: str) -> str | None:
 
 def _resume(extension: "Extension", chosen: Watch) -> None:
     """A firing that is due now gets the panel, since this is when somebody can approve."""
-    with shown(extension) as show:
+    with shown(extension, chosen.order.into) as show:
         view = show.view
         result = show.hold.allow(
             lambda: chosen.resume(

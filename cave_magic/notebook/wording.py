@@ -9,6 +9,7 @@ from cave_magic.steps import Step
 from cave_magic.transcript import RunRecord
 
 NOT_COMPUTED = "Not computed: no code ran for this answer, so check any figure in it."
+UNDONE = "Undone: what this run changed has been taken back."
 REPLAYED = ("Replayed with no model call", "--fresh asks again")
 
 

@@ -42,6 +42,7 @@ class Order:
     source: Source
     payload: str | None
     """The variable that is bound for the length of a firing."""
+    into: str | None
     plan: Callable[[], Plan]
     standing: Standing
     on_change: Callable[[], None]

@@ -43,8 +43,11 @@ def _advice(watch: "Watch") -> str:
     failed = watch.result and watch.result.stop_reason != "answered" and watch.state != "ended"
     if not (watch.state == "paused" or watch.unanswered or failed):
         return visible_text(watch.message)
-    how = f"%cave watch --resume {watch.number}" if _has_magic() else "watch.resume()"
-    return visible_text(f"{watch.message} Run `{how}` to go on.".strip())
+    message, how = watch.message, "watch.resume()"
+    if _has_magic():
+        message = message.replace("Nobody can approve steps here.", "It needs your approval.")
+        how = f"%cave watch --resume {watch.number}"
+    return visible_text(f"{message} Run `{how}` to go on.".strip())
 
 
 def _has_magic() -> bool:

@@ -25,6 +25,10 @@ FAILURES_IN_A_ROW = 3
 MOST_UNANSWERED = 100
 MOST_ASKED = 20
 _SECONDS_TO_STOP = 5
+_NO_CODE_YET = (
+    "Its code is written for the first trigger, so it will then pause for your approval. "
+    "With -y, code that stays in memory runs unasked."
+)
 
 roster: list["Watch"] = []
 """Of every agent, since a cell that is run again may make a new one."""
@@ -70,6 +74,13 @@ class Watch:
     def source(self) -> str:
         return self.order.source.label
 
+    @property
+    def _will_need_approval(self) -> bool:
+        if self.state != "watching" or not self.screen.is_seen:
+            return False
+        plan = self.order.plan()
+        return plan.settings.approve == "ask" and not self.order.standing.has_code(plan)
+
     def __repr__(self) -> str:
         return f"<{screen.headline(self)}>"
 
@@ -89,6 +100,8 @@ class Watch:
             self._retries, self._failures, self._asked_before = len(self.unanswered), 0, self.asked
             try:
                 fired = self.fire(person or available_person(), listen, soon=True)
+                if not fired and self._will_need_approval:
+                    self.message = _NO_CODE_YET
             finally:
                 self.screen.show(self)
                 self.order.on_change()

@@ -64,7 +64,8 @@ class Watching:
         plan = partial(self._plan_firing, question, options, name)
         plan()  # Bad input is turned down before anything is replaced or read.
         standing = Standing(self._parts.records, workspace, lasting=cell is not None)
-        order = Order(self._parts, chosen, name, plan, standing, Idler.adjust)
+        into = options.get("into")
+        order = Order(self._parts, chosen, name, into, plan, standing, Idler.adjust)
         watch = Watch(next(_numbers), question, order, self._firing_turn, on_result)
         shell = running_shell()
         watch.cell = (running := shell and shell.displayhook.exec_result) and running.info

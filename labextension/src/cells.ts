@@ -8,7 +8,7 @@ import type { KernelMessage } from "@jupyterlab/services";
 import { MAGIC } from "./editor";
 import { type Link, LOAD } from "./link";
 
-export type Offer = "keep" | "again" | "fix";
+export type Offer = "keep" | "undo" | "redo" | "again" | "fix";
 
 export function isQuestion(cell: ICodeCellModel): boolean {
   return MAGIC.test(cell.sharedModel.getSource());
@@ -18,9 +18,11 @@ export function offers(cell: ICodeCellModel): Offer[] {
   const outputs = Array.from({ length: cell.outputs.length }, (_, at) => cell.outputs.get(at));
   if (cell.executionState === "running" || !outputs.length) return [];
   if (isQuestion(cell)) {
-    return outputs.some((output) => output.metadata.cave === "keepable")
-      ? ["keep", "again"]
-      : ["again"];
+    const keepable = outputs.some((output) => output.metadata.cave === "keepable");
+    const moves = (["undo", "redo"] as const).filter((move) =>
+      outputs.some((output) => output.metadata.cave_move === move),
+    );
+    return [...(keepable ? (["keep"] as const) : []), "again", ...moves];
   }
   const error = outputs.find((output) => output.type === "error")?.toJSON();
   const repairable = error && error.ename !== "KeyboardInterrupt";

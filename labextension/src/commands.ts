@@ -116,12 +116,12 @@ export function addCommands(
   add(
     "undo",
     "Undo Cave's last change",
-    loaded((_, link) => link.request("undo")),
+    loaded((_, link, cell) => link.request("undo", { cell })),
   );
   add(
     "redo",
     "Redo Cave's last change",
-    loaded((_, link) => link.request("redo")),
+    loaded((_, link, cell) => link.request("redo", { cell })),
   );
   add("cell", "Go to a run's cell", (panel, _, id) => goToCell(panel, id));
   onCell("keep", cells.keep);

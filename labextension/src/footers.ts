@@ -10,11 +10,17 @@ import type { Link } from "./link";
 export const LABELS: Record<Offer | "load", string> = {
   keep: "Keep as code",
   again: "Ask again",
+  undo: "Undo",
+  redo: "Redo",
   fix: "Fix with Cave",
   load: "Load Cave",
 };
 
-export function addFooters(panel: NotebookPanel, link: Link, act: (action: string) => void): void {
+export function addFooters(
+  panel: NotebookPanel,
+  link: Link,
+  act: (action: string, cell: string) => void,
+): void {
   const notebook = panel.content;
   const footers = new WeakMap<CodeCell, () => void>();
 
@@ -37,7 +43,7 @@ export function addFooters(panel: NotebookPanel, link: Link, act: (action: strin
       const node = h(".cave-offers", { role: "group", "aria-label": "Cave" }, ...buttons);
       onButton(node, (action) => {
         notebook.activeCellIndex = notebook.widgets.indexOf(cell);
-        act(action);
+        act(action, cell.model.id);
       });
       // The notebook would take these keys for its own commands.
       node.addEventListener("keydown", (event) => {

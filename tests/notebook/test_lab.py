@@ -242,5 +242,7 @@ def test_a_sub_agents_steps_are_approved_in_the_same_panel(lab):
     output = lab.finished()
     expect(output.locator(".cave-nested").first).to_contain_text("Step 1 of clerk")
     expect(output).to_contain_text("142")
+    expect(output.locator(".cave-step")).to_have_count(3)
+    expect(output).not_to_contain_text("contents changed")
     expect(output).to_contain_text("Check passed: _ > 100")
     lab.do("assert 'Add them up' not in cave_magic.current().runs[-1].steps[0].output")

@@ -367,3 +367,22 @@ def test_the_main_path_in_notebook_7(site):
         expect(lab.side).to_be_in_viewport(ratio=0.99)
         press(lab.cells.first, "Keep as code")
         until_sources(lab, "# Multiply\nproduct = 6 * 7\nproduct")
+
+
+def test_a_cell_offers_undo_and_redo_of_its_own_run_and_shows_which_holds(lab):
+    lab.script(answer("seen.append(2)"), answer("len(seen)"), answer("seen.append(3)"))
+    lab.run_all("seen = [1]", "%%cave -y\nAdd two", "%%cave -y\nCount", "%%cave -y\nAdd three")
+    lab.finished(3)
+    expect(lab.cells.nth(2).get_by_role("group").get_by_role("button")).to_have_count(2)
+    press(lab.cells.nth(1), "Undo")
+    expect(lab.page.get_by_role("alert")).to_contain_text("First undo “Add three”")
+    press(lab.cells.nth(3), "Undo")
+    expect(lab.output(3)).to_contain_text("Undone")
+    lab.do("assert seen == [1, 2]\n%cave undo")
+    expect(lab.output(1)).to_contain_text("Undone")
+    expect(lab.cells.nth(1).get_by_role("button", name="Keep as code")).to_have_count(0)
+    press(lab.cells.nth(1), "Redo")
+    expect(lab.output(1)).not_to_contain_text("Undone")
+    expect(lab.cells.nth(1).get_by_role("button", name="Keep as code")).to_be_visible()
+    lab.do("assert seen == [1, 2]")
+    assert ["Undone" in str(cell.outputs) for cell in lab.save().cells] == [False] * 3 + [True]

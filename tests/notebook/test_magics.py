@@ -216,3 +216,38 @@ def test_help_and_the_manual_list_everything(page):
     for text in (page.do("%cave help"), manual):
         assert all(flag in text for flag in BY_FLAG)
         assert all(f"%cave {name}" in text for name in COMMANDS)
+
+
+@pytest.mark.parametrize(
+    ("before", "code", "ahead"),
+    [
+        ("globals().pop('best', None)", "7.5", "its answer goes into best"),
+        ("best = [1]", "7.5", "its answer replaces best"),
+        ("globals().pop('best', None)", "best = [7.5]\nbest[0]", "its answer replaces best"),
+    ],
+)
+def test_into_is_announced_before_approval_and_confirmed_afterwards(page, before, code, ahead):
+    page.do(before)
+    page.script(answer(code))
+    cell = page.start("%%cave --fresh --into best\nWhich is best?")
+    asked = page.question(cell)
+    assert ahead in cell.states[-1]["html"]
+    page.click(cell, "approve", id=asked["id"])
+    assert "best now holds the answer (float)." in page.finish(cell).text
+
+
+def test_into_is_not_confirmed_when_nothing_was_bound(page):
+    page.script("Only words.")
+    assert "now holds" not in page.run("%%cave -y --into best\nSay something").text
+
+
+@pytest.mark.parametrize(
+    ("last", "told"), [("got", "got: new int"), ("got / 0", "Step 1 · Failed, rolled back")]
+)
+def test_a_step_that_called_a_sub_agent_ends_with_only_what_is_news(page, last, told):
+    page.do(f"""globals().pop("got", None)
+model = cave_magic.ScriptedModel({answer("42")!r})
+aide = cave_magic.Agent(model=model, role=cave_magic.Role("clerk"))""")
+    page.script(answer(f"got = aide.run('Well?').value\n{last}"), "It failed.")
+    text = page.run("%%cave --fresh --approve all\nDelegate").text
+    assert told in text and "contents changed" not in text and "Step 1 · Ran" not in text

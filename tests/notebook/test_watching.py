@@ -68,11 +68,15 @@ def test_a_watch_is_approved_once_and_then_updates_its_own_output_between_cells(
 def test_with_nobody_to_approve_it_says_so_and_keeps_the_items(page):
     page.script(answer("total += event\ntotal"))
     watch = page.run("%cave watch inbox Keep the sum")
+    assert "will then pause for your approval" in watch.text
     filling = page.run("for each in range(1, 31): inbox.put(each)")
-    shows(page, watch, "Nobody can approve")
+    shows(page, watch, "It needs your approval. Run")
     assert page.do("len(model.requests), inbox.qsize()") == "(0, 29)"
     approve(page, page.start(watch.text.split("`")[1]))
     shows(page, watch, "465")
+    assert "approval" not in watch.text
+    assert "approval" not in page.run("%cave watch inbox Keep the sum").text
+    assert "approval" not in page.run("%cave watch -y inbox Another question").text
     assert (filling.outputs, filling.prompts) == ([], [])
     assert page.do("'event' in globals()") == "False"
 

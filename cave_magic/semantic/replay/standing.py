@@ -64,6 +64,9 @@ class Standing(Records):
         known = {field.name: getattr(entry, field.name) for field in fields(Approved)}
         return Match(Repeated(**known, covered=self._covered, shape=self.shape))
 
+    def has_code(self, plan: Plan) -> bool:
+        return not plan.fresh and bool(self.entry or self._stored(plan))
+
     def ran_before(self, entry: Approved) -> bool:
         return True
 

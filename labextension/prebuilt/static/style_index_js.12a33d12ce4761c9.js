@@ -338,6 +338,7 @@ body[data-notebook] #cave-sidebar {
 .cave-stream {
   display: flex;
   flex-direction: column;
+  padding-bottom: 8px;
   overflow-y: auto;
 }
 .cave-stream + .cave-stream {
