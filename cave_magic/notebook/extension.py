@@ -25,8 +25,8 @@ class Extension:
     def __init__(self, shell: InteractiveShell) -> None:
         self.shell = shell
         self.settings = Cave(parent=shell)
-        self.kept: set[str] = set()
-        """The ids of the runs that have been turned into ordinary cells."""
+        self.kept: dict[str, bool] = {}
+        """The ids of the runs that have become ordinary cells, and whether the question stayed."""
         self.bridge: Bridge | None = None
         """Only in a kernel."""
         self._agent: Agent | None = None

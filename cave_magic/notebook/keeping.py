@@ -36,7 +36,7 @@ def keep_last(extension: "Extension", _: str) -> str:
 
 def mark_kept(extension: "Extension", run: RunRecord, *, cell_stays: bool) -> None:
     extension.agent.keep(run.id, cell_stays=cell_stays)
-    extension.kept.add(run.id)
+    extension.kept[run.id] = cell_stays
 
 
 def _keep(extension: "Extension", run: RunRecord, *, cell_stays: bool, replace: bool) -> None:

@@ -88,6 +88,8 @@ def _keep(extension: "Extension", cell_id: str, source: str) -> list[str]:
     run = next((run for run in reversed(agent.runs) if run.cell_id == cell_id), None)
     if run is None or not keeping.has_code(run):
         raise UsageError("This kernel holds no answer of this cell. Run it, and then keep it.")
+    if extension.kept.get(run.id):  # A second copy would make its changes twice on Run All.
+        raise UsageError("`%cave keep` has already put this code in a cell of its own.")
     line, _, body = source.lstrip().removeprefix("%%cave").partition("\n")
     asked = f"{options.parse(line)[1]}\n{body}"
     if agent.journal.redact(asked).split() != run.question.split():

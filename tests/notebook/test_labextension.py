@@ -386,3 +386,12 @@ def test_a_cell_offers_undo_and_redo_of_its_own_run_and_shows_which_holds(lab):
     expect(lab.cells.nth(1).get_by_role("button", name="Keep as code")).to_be_visible()
     lab.do("assert seen == [1, 2]")
     assert ["Undone" in str(cell.outputs) for cell in lab.save().cells] == [False] * 3 + [True]
+
+
+def test_code_that_the_command_has_kept_is_not_kept_a_second_time(lab):
+    lab.script(answer("seen.append(2)"))
+    lab.run_all("seen = []", "%%cave -y\nAdd", "%cave keep")
+    until_sources(lab, "seen = []", "%%cave -y\nAdd", "# Add\nseen.append(2)")
+    press(lab.cells.nth(1), "Keep as code")
+    expect(lab.page.get_by_role("alert")).to_contain_text("already put this code")
+    assert lab.sources()[1] == "%%cave -y\nAdd"
