@@ -44,6 +44,14 @@ class Knowledge:
         filters = self._in_scope(filters)
         return memories.store.entries(conversation=within, **filters) if memories.exists else []
 
+    def foremost_memories(self, limit: int, **filters: Any) -> tuple[list["Entry"], int]:
+        """For a listing: pinned, then taught, then filed entries, and how many there are in all."""
+        memories, within = self._parts.memories, self._parts.conversation.history.id
+        filters = self._in_scope(filters)
+        if not memories.exists:
+            return [], 0
+        return memories.store.foremost(limit, conversation=within, **filters)
+
     def forget(self, name: str) -> list["Entry"]:
         """Erase an entry by its name or id, with its copies in the journal and the conversation."""
         self._parts.require_idle()

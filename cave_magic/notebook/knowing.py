@@ -83,12 +83,11 @@ def recall(extension: "Extension", line: str) -> str:
         found = extension.agent.recall(query, **filters)
         blocks = (f"{'  '.join(_heading(entry))}\n{entry.text}" for entry in found)
         return "\n\n".join(blocks) or "Memory has nothing on that."
-    if not (entries := extension.agent.memories(**filters)):
+    entries, total = extension.agent.foremost_memories(_LISTED, **filters)
+    if not entries:
         return "Memory has no such entry." if filters else "Memory is empty."
-    # What the user taught matters more than the runs that were filed.
-    entries.sort(key=lambda entry: entry.author == "agent")
-    table = columns((*_heading(entry), one_line(entry.text)) for entry in entries[:_LISTED])
-    rest = len(entries) - _LISTED
+    table = columns((*_heading(entry), one_line(entry.text)) for entry in entries)
+    rest = total - len(entries)
     return f"{table}\n{rest:,} more. Give words to search for." if rest > 0 else table
 
 

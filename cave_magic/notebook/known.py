@@ -36,30 +36,29 @@ class Known:
         now = agent.revision, settings.memory, settings.memory_store, settings.skills_home
         if may_read and now != self._read_at:
             self._lists = {
-                "memories": _listing(self._memories, _memory),
+                "memories": _listing(agent.foremost_memories, _memory),
                 "skills": _listing(self._skills, _skill),
             }
             self._read_at = now
         return self._lists
 
-    def _memories(self) -> list["Entry"]:
-        """What the user taught matters more than the runs that were filed."""
-        return sorted(self._agent.memories(), key=lambda e: (not e.pinned, e.author == "agent"))
-
-    def _skills(self) -> list[Skill]:
-        return sorted(self._agent.skills(), key=lambda skill: not skill.active)
+    def _skills(self, limit: int) -> tuple[list[Skill], int]:
+        every = sorted(self._agent.skills(), key=lambda skill: not skill.active)
+        return every[:limit], len(every)
 
     def _listen(self, event: Event) -> None:
         if isinstance(event, RunFinished | StateChanged):
             self.expire()
 
 
-def _listing(read: Callable[[], Sequence[_T]], row: Callable[[_T], object]) -> dict[str, Any]:
+def _listing(
+    read: Callable[[int], tuple[Sequence[_T], int]], row: Callable[[_T], object]
+) -> dict[str, Any]:
     try:
-        found = read()
+        found, total = read(_ROWS)
     except CaveError as error:  # The rest of the panel is still worth showing.
         return {"rows": [], "total": 0, "problem": visible_text(str(error))}
-    return {"rows": [row(each) for each in found[:_ROWS]], "total": len(found), "problem": ""}
+    return {"rows": [row(each) for each in found], "total": total, "problem": ""}
 
 
 def _memory(entry: "Entry") -> dict[str, str]:

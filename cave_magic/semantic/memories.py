@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +18,7 @@ from cave_magic.semantic.history import Clearance, Turn
 from cave_magic.semantic.observation import shorten
 from cave_magic.semantic.parser import ReplyParser
 from cave_magic.steps import Step
-from cave_magic.store.erasure import ERASED, SHORTEST_COPY, any_of, quoted_forms
+from cave_magic.store.erasure import SHORTEST_COPY, Copies, quoted_forms
 from cave_magic.store.journal import Journal
 from cave_magic.transcript import RunRecord
 
@@ -83,7 +82,7 @@ class Memories:
         self._undone: dict[str, list[Entry]] = {}
         """Those entries, while the run is undone."""
         self._has_expired = False
-        self.forgotten: list[re.Pattern[str]] = []
+        self.forgotten: list[Copies] = []
 
     @property
     def exists(self) -> bool:
@@ -128,8 +127,8 @@ class Memories:
         """The entry goes last, so that an erasure which fails can be tried again."""
         if found := self.store.find(name):
             copies = {copy for entry in found for copy in _copies(entry)}
-            self.forgotten.append(pattern := any_of(quoted_forms(copies)))
-            erase, shared = partial(pattern.sub, ERASED), any(e.scope == "user" for e in found)
+            self.forgotten.append(forgotten := Copies(quoted_forms(copies)))
+            erase, shared = forgotten.erase, any(e.scope == "user" for e in found)
             conversation.rewrite(erase)
             self._records.erase(erase, all_projects=shared)
             self._journal.erase(*copies, all_projects=shared)
@@ -138,8 +137,8 @@ class Memories:
         return gone
 
     def without_forgotten(self, text: str, since: int = 0) -> str:
-        for pattern in self.forgotten[since:]:
-            text = pattern.sub(ERASED, text)
+        for copies in self.forgotten[since:]:
+            text = copies.erase(text)
         return text
 
     def file_summary(
@@ -194,7 +193,7 @@ class Memories:
         """Code that the user has undone is no example to follow."""
         if undone and self.exists:
             names = self._filed.get(run_id, ())
-            self._undone[run_id] = [entry for name in names for entry in self.store.forget(name)]
+            self._undone[run_id] = [entry for name in names for entry in self.store.withdraw(name)]
         elif not undone:
             for entry in self._undone.pop(run_id, ()):
                 self._file(**{field: getattr(entry, field) for field in _FILED_FIELDS})

@@ -312,9 +312,36 @@ def test_a_failing_embedder_loses_nothing(opened):
         (lambda m: m.recall("x", limit=-1), "limit"),
         (lambda m: m.recall("x", kinds=["notes"]), "Did you mean note"),
         (lambda m: m.forget(""), "is empty"),
+        (lambda m: m.remember("x" * 5_000_001), "5,000,001 characters, and memory takes 5,000,000"),
     ],
 )
 def test_bad_input_names_its_cause(memory, call, message):
     with pytest.raises(UsageError, match=message):
         call(memory)
     assert memory.entries(everywhere=True) == []
+
+
+def test_a_listing_starts_with_what_is_pinned_and_then_taught_and_counts_the_rest(memory):
+    assert memory.foremost(3) == ([], 0)
+    memory.remember("pinned", pinned=True)
+    memory.remember("older " * 300, tags=["long"])
+    memory.remember("newer", author="model")
+    for number in range(4):
+        memory.remember(f"filed {number}", author="agent")
+    memory.remember("elsewhere", scope="conversation", conversation="other", pinned=True)
+    memory.remember("an auditor's", role="auditor")
+    found, total = memory.foremost(4)
+    assert ([text[:7] for text in texts(found)], total) == (
+        ["pinned", "newer", "older o", "filed 3"],
+        7,
+    )
+    assert (texts(memory.foremost(1)[0]), memory.foremost(9, tags=["long"])[1]) == (["pinned"], 1)
+
+
+def test_withdrawing_takes_only_what_the_agent_filed_in_this_project(memory, opened):
+    filed = memory.remember("zebra code", name="größe 😀", author="agent", role="auditor")
+    taught = memory.remember("zebra fact", name="größe 😀")
+    theirs = (other := opened("other")).remember("zebra code", name="größe 😀", author="agent")
+    assert memory.withdraw("größe 😀") == [filed] and memory.withdraw("größe 😀") == []
+    assert memory.recall("zebra", role="auditor") == memory.find("größe 😀") == [taught]
+    assert other.entries() == [theirs]

@@ -166,3 +166,11 @@ def test_people_on_one_qdrant_do_not_share_their_user_scope(tmp_path, monkeypatc
 
     memory_of("ada").remember("My salary is private", scope="user")
     assert (len(memory_of("ada").entries()), len(memory_of("bob").entries())) == (1, 0)
+
+
+def test_forgetting_a_fact_also_clears_what_a_withdrawn_run_quoted_of_it(tmp_path):
+    with opened(tmp_path) as memory:
+        memory.remember("zqprivate margin", name="margin")
+        memory.remember("Used the zqprivate margin", name="run", author="agent")
+        assert memory.withdraw("run") and memory.forget("margin")
+        assert b"qprivat" not in on_disk(tmp_path)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import takewhile
 from sqlite3 import Connection
 
-from cave_magic.store.erasure import ERASED, any_of, quoted_forms
+from cave_magic.store.erasure import Copies, quoted_forms
 from cave_magic.store.journal import requests
 from cave_magic.store.journal.bodies import plain
 from cave_magic.store.journal.chain import Chain, encode, select
@@ -31,14 +31,14 @@ def expire(connection: Connection, chain: Chain, cutoff: float) -> bool:
 
 def erase(connection: Connection, chain: Chain, texts: Iterable[str], project: str | None) -> int:
     forms = quoted_forms(texts)
-    in_text, in_json = any_of(forms), any_of(encode(form).decode()[1:-1] for form in forms)
+    in_text, in_json = Copies(forms), Copies(encode(form).decode()[1:-1] for form in forms)
     rows = select(connection, "WHERE ?1 IS NULL OR project = ?1", project)
     count = 0
-    for row in [row for row in rows if in_json.search(row.body.decode(errors="replace"))]:
+    for row in [row for row in rows if in_json.occur_in(row.body.decode(errors="replace"))]:
         try:
-            body = encode(plain(row.data, lambda each: in_text.sub(ERASED, each)))
+            body = encode(plain(row.data, in_text.erase))
         except ValueError:  # Damaged, but the text still has to go.
-            body = in_json.sub(ERASED, row.body.decode(errors="replace")).encode()
+            body = in_json.erase(row.body.decode(errors="replace")).encode()
         if body != row.body:
             chain.rewrite(connection, row._replace(body=body), vouch=chain.intact(connection, row))
             count += 1

@@ -25,6 +25,11 @@ class View:
     kinds: tuple[str, ...] = ()
     pinned_only: bool = False
     fingerprint: str | None = None
+    name: str | None = None
+    by_agent: bool | None = None
+    """Whether its author is the agent."""
+    newest: int | None = None
+    """`entries` may leave out all but this many, which were put last."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,8 @@ class Store(Protocol):
 
     def entries(self, view: View) -> list[Entry]:
         """Whole entries, in any order."""
+
+    def count(self, view: View) -> int: ...
 
     def remove(self, ids: Sequence[str]) -> None: ...
 

@@ -1,7 +1,7 @@
 """Remember, recall and forget, over any store."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,7 @@ from time import time
 from typing import Any, get_args
 
 from cave_magic.errors import CaveError, StoreError, UsageError, did_you_mean
-from cave_magic.store.erasure import ERASED, SHORTEST_COPY, any_of, quoted_forms
+from cave_magic.store.erasure import SHORTEST_COPY, Copies, quoted_forms
 from cave_magic.store.memory import ranking, words
 from cave_magic.store.memory.contract import Embedder, Hit, Store, Vector, View
 from cave_magic.store.memory.embedding import LocalEmbedder
@@ -29,6 +29,7 @@ from cave_magic.store.memory.sqlite import SqliteStore
 
 _BATCH = 64
 _SHORTEST_ID = 6
+_LONGEST_TEXT = 5_000_000
 
 
 class Memory:
@@ -146,12 +147,37 @@ class Memory:
         """Whole entries, newest first. `everywhere` adds the project's other conversations and
         roles, but never another project."""
         view = replace(self._view(conversation, role, tags, kinds), everywhere=everywhere)
-        return sorted(self._store.entries(view), key=lambda entry: entry.time, reverse=True)
+        return self._newest_first(view)
+
+    def foremost(
+        self,
+        limit: int,
+        *,
+        conversation: str | None = None,
+        role: str | None = None,
+        tags: Iterable[str] = (),
+    ) -> tuple[list[Entry], int]:
+        """The start of a listing, and its whole length: pinned, then taught, then filed entries."""
+        view = replace(self._view(conversation, role, tags, ()), newest=limit)
+        groups = (
+            replace(view, pinned_only=True),
+            *(replace(view, by_agent=filed) for filed in (False, True)),
+        )
+        found = {entry.id: entry for group in groups for entry in self._newest_first(group)}
+        return list(found.values())[:limit], self._store.count(view)
 
     def find(self, name_or_id: str) -> list[Entry]:
         """The entries with this name, else this id or text, whole."""
         wanted = _text("name or id to forget", name_or_id)
-        return _called(self.entries(everywhere=True), wanted, self._redact(wanted))
+        spellings = dict.fromkeys([wanted, self._redact(wanted)])
+        named = [entry for name in spellings for entry in self._anywhere(name=name)]
+        return named or _called(self._anywhere(), wanted, spellings)
+
+    def withdraw(self, name: str) -> list[Entry]:
+        """Remove what the agent filed under a name. It is no secret, so nothing is rebuilt."""
+        if gone := self._anywhere(name=name, by_agent=True):
+            self._store.remove([entry.id for entry in gone])
+        return gone
 
     def forget(self, name_or_id: str) -> list[Entry]:
         """Erase the entries that `find` gives, and give them back."""
@@ -165,13 +191,20 @@ class Memory:
 
     def expire(self, days: float) -> None:
         """Erase the summaries that the agent filed in this project more than `days` ago."""
-        summaries, cutoff = self.entries(kinds=["summary"], everywhere=True), time() - days * 86_400
-        if ids := [e.id for e in summaries if e.author == "agent" and e.time < cutoff]:
+        summaries = self._anywhere(kinds=("summary",), by_agent=True)
+        cutoff = time() - days * 86_400
+        if ids := [entry.id for entry in summaries if entry.time < cutoff]:
             self._store.remove(ids)
             self._store.scrub()
 
     def close(self) -> None:
         self._store.close()
+
+    def _newest_first(self, view: View) -> list[Entry]:
+        return sorted(self._store.entries(view), key=lambda entry: entry.time, reverse=True)
+
+    def _anywhere(self, **fields: Any) -> list[Entry]:
+        return self._newest_first(View(self._project, everywhere=True, **fields))
 
     def _put(self, entry: Entry) -> Entry:
         entry = replace(entry, id=identity(entry))
@@ -184,10 +217,10 @@ class Memory:
         texts = [e.text for e in gone] + [part.text for e in taught for part in passages(e)]
         if not (forms := quoted_forms(text for text in texts if len(text) >= SHORTEST_COPY)):
             return
-        pattern = any_of(forms)
-        for entry in self.entries(everywhere=True):
-            if entry.author == "agent" and entry not in gone and pattern.search(entry.text):
-                blanked = self._put(replace(entry, text=pattern.sub(ERASED, entry.text)))
+        copies = Copies(forms)
+        for entry in self._anywhere(by_agent=True):
+            if entry not in gone and copies.occur_in(entry.text):
+                blanked = self._put(replace(entry, text=copies.erase(entry.text)))
                 if blanked.id != entry.id:
                     self._store.remove([entry.id])
 
@@ -229,13 +262,11 @@ def _repeated(earlier: Entry, again: Entry) -> Entry:
     return replace(earlier, time=again.time, tags=tags, pinned=earlier.pinned or again.pinned)
 
 
-def _called(entries: list[Entry], wanted: str, redacted: str) -> list[Entry]:
-    if named := [entry for entry in entries if entry.name in (wanted, redacted)]:
-        return named
+def _called(entries: list[Entry], wanted: str, spellings: Container[str]) -> list[Entry]:
     by_id = [e for e in entries if len(wanted) >= _SHORTEST_ID and e.id.startswith(wanted)]
     if len(by_id) > 1:
         raise UsageError(f"{len(by_id)} ids start with {wanted}. Give more of the id.")
-    return by_id or [entry for entry in entries if entry.text in (wanted, redacted)]
+    return by_id or [entry for entry in entries if entry.text in spellings]
 
 
 def _unit_vectors(embedder: Embedder, texts: Sequence[str]) -> list[Vector]:
@@ -252,6 +283,11 @@ def _unit_vectors(embedder: Embedder, texts: Sequence[str]) -> list[Vector]:
 def _text(what: str, value: object, *, may_be_empty: bool = False) -> str:
     if not isinstance(value, str):
         raise UsageError(f"The {what} must be a string, not {type(value).__name__}.")
+    if len(value) > _LONGEST_TEXT:
+        raise UsageError(
+            f"The {what} has {len(value):,} characters, and memory takes {_LONGEST_TEXT:,}. "
+            "Split it, or keep it in a variable."
+        )
     value = value.removeprefix("\ufeff").replace("\r\n", "\n")  # As Windows saves a text.
     if not (value.strip() or may_be_empty):
         raise UsageError(f"The {what} is empty.")

@@ -17,7 +17,7 @@ from cave_magic.store.memory.entry import EVERY_PROJECT, Entry, digest, fingerpr
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _PAGE = 256
-_INDEXED = ("entry.id", "entry.project", "fingerprint", "embedder")
+_INDEXED = ("entry.id", "entry.name", "entry.project", "fingerprint", "embedder")
 _FOUND = ["entry", "terms"]
 # BM25's constants, and a typical passage's length in terms. Qdrant supplies the rarity.
 _K1, _B, _TYPICAL_TERMS = 1.2, 0.75, 20
@@ -61,10 +61,15 @@ class QdrantStore:
                 client.delete(self._collection, earlier)
 
     def entries(self, view: View) -> list[Entry]:
-        first = {"must": [_seen(view)], "must_not": [{"is_empty": {"key": "whole"}}]}
-        payloads = [point.payload for point in self._scroll(first, ["entry", "whole"])]
+        payloads = [point.payload for point in self._scroll(_firsts(view), ["entry", "whole"])]
         found = [restored(p["entry"] | {"text": p["whole"], "passage": None}) for p in payloads]
         return list({e.id: e for e in sorted(found, key=lambda entry: entry.time)}.values())
+
+    def count(self, view: View) -> int:
+        with self._connected() as (client, models):
+            if not client.collection_exists(self._collection):
+                return 0
+            return int(client.count(self._collection, models.Filter(**_firsts(view))).count)
 
     def remove(self, ids: Sequence[str]) -> None:
         with self._connected() as (client, models):
@@ -214,4 +219,13 @@ def _seen(view: View) -> dict[str, Any]:
         must.append({"key": "entry.pinned", "match": {"value": True}})
     if view.fingerprint:
         must.append(_has("fingerprint", view.fingerprint))
+    if view.name is not None:
+        must.append(_has("entry.name", view.name))
+    if view.by_agent is not None:
+        must.append({"must" if view.by_agent else "must_not": [_has("entry.author", "agent")]})
     return {"must": must}
+
+
+def _firsts(view: View) -> dict[str, Any]:
+    """Each entry's first passage, which holds its whole text."""
+    return {"must": [_seen(view)], "must_not": [{"is_empty": {"key": "whole"}}]}

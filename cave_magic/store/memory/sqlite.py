@@ -76,8 +76,14 @@ class SqliteStore:
 
     def entries(self, view: View) -> list[Entry]:
         seen, values = _condition(view)
-        rows = self._database.query(f"SELECT fields, text FROM entries e WHERE {seen}", values)
-        return [_entry(*row) for row in rows]
+        last = "" if view.newest is None else f"ORDER BY number DESC LIMIT {view.newest:d}"
+        query = f"SELECT fields, text FROM entries e WHERE {seen} {last}"
+        return [_entry(*row) for row in self._database.query(query, values)]
+
+    def count(self, view: View) -> int:
+        seen, values = _condition(view)
+        rows = self._database.query(f"SELECT count(*) FROM entries e WHERE {seen}", values)
+        return int(rows[0][0]) if rows else 0
 
     def remove(self, ids: Sequence[str]) -> None:
         with self._database.transaction() as connection:
@@ -181,5 +187,9 @@ def _condition(view: View) -> tuple[str, list[Any]]:
         clauses.append(("e.pinned",))
     if view.fingerprint:
         clauses.append(("e.fingerprint = ?", view.fingerprint))
+    if view.name is not None:
+        clauses.append(("json_extract(e.fields, '$.name') = ?", view.name))
+    if view.by_agent is not None:
+        clauses.append(("(json_extract(e.fields, '$.author') = 'agent') = ?", view.by_agent))
     clauses += [("? IN (SELECT value FROM json_each(e.fields, '$.tags'))", t) for t in view.tags]
     return " AND ".join(c[0] for c in clauses), [value for c in clauses for value in c[1:]]

@@ -5,7 +5,6 @@ import sqlite3
 import threading
 import unicodedata
 from functools import cache, lru_cache
-from itertools import groupby
 
 # Grammar in English, then German, French, Spanish, Portuguese, Italian, Dutch, Russian and Chinese.
 _GRAMMAR = """
@@ -41,11 +40,11 @@ _STEMMING = threading.Lock()
 
 def terms(text: str) -> list[str]:
     """Stems, without grammar words. `unit_price` and `unitPrice` also give their parts."""
-    found: list[str] = []
-    for inside, letters in groupby(unicodedata.normalize("NFKC", text), _in_word):
-        if inside:
-            found += _word_terms("".join(letters))
-    return found
+    text = unicodedata.normalize("NFKC", text)
+    spaced = text.translate({ord(each): " " for each in set(text) if not _in_word(each)})
+    words = spaced.split()
+    known = {word: _word_terms(word) for word in set(words)}
+    return [term for word in words for term in known[word]]
 
 
 def query_terms(query: str) -> list[str]:
