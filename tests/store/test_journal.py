@@ -1,5 +1,7 @@
 import shutil
+import sqlite3
 import time
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -291,3 +293,14 @@ def test_version_1_is_still_read(tmp_path):
     assert (result.value, played.divergence) == (3, None)
     ask(journal, "today")
     assert journal.verify().ok
+
+
+def test_a_request_builds_on_a_bounded_number_of_earlier_prefixes(journal, monkeypatch):
+    monkeypatch.setattr("cave_magic.store.journal.journal._LINEAGE", 3)
+    growing = list(conversation(6))
+    sent = growing + [Request("s", (Message("user", f"new {n}"),)) for n in range(6)]
+    runs = [ask(journal, "q", request=request) for request in sent]
+    assert [requests_of(journal, run.id)[0] for run in runs] == sent and journal.verify().ok
+    with closing(sqlite3.connect(journal.path)) as raw:
+        bases = raw.execute("SELECT base FROM entries WHERE kind = 'request' ORDER BY id")
+        assert [n for n, (base,) in enumerate(bases) if not base] == [0, 6, 10]

@@ -21,6 +21,8 @@ _T = TypeVar("_T")
 _DAY_MS = 86_400_000
 # Entries may outstay their time by this share of it, so that most runs remove nothing.
 _GRACE = 0.001
+# Reading a request reads all that it builds on, so past this many, a new prefix is stored whole.
+_LINEAGE = 100
 
 
 class Journal:
@@ -37,6 +39,7 @@ class Journal:
         self._days = days
         self._running: dict[str, str] = {}
         self._last_request: tuple[Row, Request] | None = None
+        self._lineage = 0
 
     def write(self, conversation_id: str, event: Event) -> None:
         """Store an event of the run that last started in this conversation."""
@@ -120,13 +123,15 @@ class Journal:
 
         labels = self._project, conversation_id, run_id, "request"
         base, earlier = self._last_request or (None, None)
+        if self._lineage >= _LINEAGE and not requests.goes_on(request, earlier):
+            base = earlier = None
         body = encoded(earlier)  # Redaction can be slow, so it comes before the lock.
         with self._database.transaction() as connection:
             stored = "SELECT 1 FROM entries WHERE id = ? AND digest = ?"
             if base and not connection.execute(stored, (base.id, base.digest)).fetchone():
                 base, body = None, encoded(None)
             row = self._chain.append(connection, labels, body, base.id if base else 0)
-        self._last_request = row, request
+        self._last_request, self._lineage = (row, request), self._lineage + 1 if base else 0
 
     def _expire(self) -> None:
         span = self._days() * _DAY_MS

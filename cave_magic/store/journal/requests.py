@@ -9,10 +9,15 @@ from cave_magic.store.journal.bodies import Body
 from cave_magic.store.journal.chain import Row, select
 
 
+def goes_on(request: Request, earlier: Request | None) -> bool:
+    known = earlier.messages if earlier else ()
+    return bool(known) and request.messages[: len(known)] == known
+
+
 def difference(request: Request, earlier: Request | None) -> Body:
     """Unchanged fields are left out, and known messages become `[start, stop]` of the earlier."""
     known = earlier.messages if earlier else ()
-    extends = bool(known) and request.messages[: len(known)] == known
+    extends = goes_on(request, earlier)
     parts: list[Any] = [[0, len(known)]] if extends else []
     places = {} if extends else {message: place for place, message in enumerate(known)}
     for message in request.messages[len(known) if extends else 0 :]:
