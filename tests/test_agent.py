@@ -79,6 +79,7 @@ def test_the_question_is_sent_as_typed(question):
     ("question", "options", "cause"),
     [
         (" \n", {}, "no question"),
+        pytest.param("x" * 1_000_001, {}, "the limit is 1,000,000", id="a pasted table"),
         ("Sum @ordres", {}, "Did you mean @orders?"),
         ("Sum", {"only": ["ordres"]}, "Did you mean orders?"),
         ("Sum @orders", {"only": []}, "not among"),

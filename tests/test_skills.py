@@ -459,3 +459,23 @@ def test_the_example_skill_counts_what_a_join_would_do(monkeypatch):
     assert ages.fillna(0).to_dict() == {"v": 1, "w": 1, "x": 2, "y": 0, "z": 0}
     with pytest.raises(pd.errors.MergeError):
         look_up(orders, people, "who", "id")
+
+
+@pytest.mark.parametrize(("limit", "value"), [("_MOST_FILES", 2), ("_MOST_MEGABYTES", 0.001)])
+def test_a_skill_that_holds_a_data_set_is_skipped_with_the_cause(
+    project, monkeypatch, limit, value
+):
+    monkeypatch.setattr(f"cave_magic.skills.shelf.{limit}", value)
+    folder = install(root=project, notes="Within the limit.")
+    agent, _ = scripted({})
+    assert agent.trust() == ["vat-rules"]
+    (folder / "data").mkdir()
+    (folder / "data/rows.csv").write_text("1\n" * 1_000)
+    assert (agent.skills(), agent.trust()) == ([], [])
+    assert "Keep its data in another folder" in agent.skill_notices()[0]
+
+
+def test_an_overlong_guide_is_skipped_with_the_cause(project):
+    (project / "AGENTS.md").write_text("x" * 5_000_001)
+    agent, _ = scripted({})
+    assert agent.trust() == [] and "over 5,000,000 characters" in agent.skill_notices()[0]

@@ -27,6 +27,7 @@ from cave_magic.transcript import CellAddress
 Task = Literal["answer", "activate", "play"]
 """An activation asks no model. A playback gets no skill or memory: its replies are on record."""
 
+_LONGEST_QUESTION = 1_000_000
 _NO_SETTINGS = "into", "only", "cell", "fresh", "person", "listen", "check", "returns", "feedback"
 _MENTION = re.compile(
     r"""```.*?``` | `[^`\n]*`                 # quoted as code
@@ -114,6 +115,11 @@ def make_plan(
 ) -> Plan:
     if not isinstance(question, str) or not question.strip():
         raise UsageError("There is no question. Write one on the line below `%%cave`.")
+    if len(question) > _LONGEST_QUESTION:
+        raise UsageError(
+            f"The question has {len(question):,} characters, and the limit is "
+            f"{_LONGEST_QUESTION:,}. Put the data in a variable, and ask about that."
+        )
     question = question.replace("\r\n", "\n")  # So that it matches a colleague's approved code.
     given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
     own = {key: given.pop(key) for key in _NO_SETTINGS if key in given}

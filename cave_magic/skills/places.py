@@ -30,7 +30,7 @@ def package_folders() -> list[str]:
 
 
 def stamp(path: str) -> tuple[int, ...] | None:
-    """Changes whenever the file does. None if there is none."""
+    """Changes whenever the file does. Its size comes last. None if there is no file."""
     try:
         status = os.stat(path)
     except OSError:

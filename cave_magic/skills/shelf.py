@@ -4,15 +4,19 @@ import hashlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
 from cave_magic.errors import StoreError, UsageError, did_you_mean
 from cave_magic.settings import home
 from cave_magic.skills import places
-from cave_magic.skills.skill import Origin, Skill, bundled_files, digest_of, read_skill, read_text
+from cave_magic.skills.skill import Origin, Skill, digest_of, files_in, read_skill, read_text
 
 GUIDE = "AGENTS.md"
 HOW_TO_TRUST = "Read first, then run `%cave skills trust`. In Python: agent.trust()."
+# Trust is in a digest of every file of a project's skill, which each question checks.
+_MOST_FILES = 5_000
+_MOST_MEGABYTES = 500
 
 
 @dataclass
@@ -93,9 +97,15 @@ class Shelf:
 
     def _skill(self, path: str, origin: Origin) -> tuple[Skill, str]:
         folder = os.path.dirname(path)
-        bundled = bundled_files(Path(folder)) if origin == "project" else []
+        bundled = list(islice(files_in(folder), _MOST_FILES + 1)) if origin == "project" else []
         stamp = {file: places.stamp(file) for file in [path, *(f"{folder}/{n}" for n in bundled)]}
         if path not in self._read or self._read[path][0] != stamp:
+            size = sum(each[-1] for each in stamp.values() if each)
+            if len(bundled) > _MOST_FILES or size > _MOST_MEGABYTES * 10**6:
+                raise UsageError(
+                    f"Skipped {folder}: it holds over {_MOST_FILES:,} files or "
+                    f"{_MOST_MEGABYTES} MB. Keep its data in another folder."
+                )
             skill = read_skill(Path(path), origin)
             self._read[path] = stamp, skill, digest_of(skill) if origin == "project" else ""
         return self._read[path][1:]

@@ -4,6 +4,8 @@ import hashlib
 import os
 import re
 import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -18,6 +20,7 @@ _FRONT_MATTER = r"(?ms)\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)"
 _STANDARD_NAME = r"(?=.{1,64}$)[^\W_]+(-[^\W_]+)*"
 # The fast parser crashes the process on deep nesting, for which a short text has no room.
 _SHORT_FRONT_MATTER = 4_000
+_LONGEST_FILE = 5_000_000
 _NOT_CONTENT = ("__pycache__", "node_modules")
 
 
@@ -76,11 +79,15 @@ class Skill:
 
 def read_text(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(_LONGEST_FILE + 1)
     except UnicodeDecodeError:
         raise UsageError(f"Cannot read {path}: it is not UTF-8 text.") from None
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(text) > _LONGEST_FILE:
+        raise UsageError(f"Cannot read {path}: it has over {_LONGEST_FILE:,} characters. Split it.")
+    return text
 
 
 def read_skill(path: Path, origin: Origin) -> Skill:
@@ -112,15 +119,23 @@ def _composed(name: str) -> str:
 
 
 def bundled_files(folder: Path) -> list[str]:
-    found = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if name[0] != "." and name not in _NOT_CONTENT]
-        for path in (Path(parent, name) for name in names if name[0] != "."):
-            if path.is_file() and (
-                not path.is_symlink() or path.resolve().is_relative_to(folder.resolve())
-            ):
-                found.append(path.relative_to(folder).as_posix())
-    return sorted(found)
+    return sorted(files_in(str(folder)))
+
+
+def files_in(folder: str, inside: str = "") -> Iterator[str]:
+    """This runs before every question, for each of the project's skills, so it makes no `Path`."""
+    entries = []
+    with suppress(OSError), os.scandir(f"{folder}/{inside}") as found:
+        entries = [entry for entry in found if entry.name[0] != "."]
+    for entry in entries:
+        if entry.is_symlink():
+            path = Path(entry)
+            if os.path.isfile(path) and path.resolve().is_relative_to(os.path.realpath(folder)):
+                yield inside + entry.name
+        elif entry.is_file():
+            yield inside + entry.name
+        elif entry.is_dir() and entry.name not in _NOT_CONTENT:
+            yield from files_in(folder, f"{inside}{entry.name}/")
 
 
 def digest_of(skill: Skill) -> str:
