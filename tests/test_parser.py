@@ -94,3 +94,9 @@ def test_deltas_keep_the_streams_apart(cuts):
 def test_an_open_block_is_reported():
     assert parse("```python\nx = (")[0].unclosed
     assert not parse("Fine.")[0].unclosed
+
+
+def test_a_reply_that_runs_on_in_blanks_is_not_searched_again_with_each_chunk():
+    reply, deltas = parse("Fine.", *[" " * 50] * 20, "```", "python\nx = 1\n```")
+    assert reply.code == "x = 1"
+    assert len([delta for delta in deltas if isinstance(delta, TextDelta)]) > 15

@@ -18,7 +18,7 @@ _ANY_FENCE = re.compile(r"\s*(?P<fence>`{3,}|~{3,})(?P<info>[^`]*)$")
 _THINK = re.compile(r"(?<!`)<(?P<closing>/?)think(?:ing)?>")
 _LEXEME = re.compile(r"""\\.|\"{3}|'{3}|["'#]|`{3,}|^\s*~{3,}""")
 # An unfinished line is shown up to where a fence or a tag may be starting.
-_UNDECIDED = re.compile(r"```|~~~|</?think|[`~\s]+$|</?[a-z]*$")
+_UNDECIDED = re.compile(r"```|~~~|</?think|[`~\s]{1,80}$|</?[a-z]*$")
 
 
 @dataclass(frozen=True)
