@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
@@ -81,7 +82,8 @@ class RemoteModel(ABC):
         return host_of(self.url)
 
     def prepare(self) -> Generator[Notice | Progress, None, Traits]:
-        yield from ()
+        if self.maker and self.maker not in sys.modules:  # The import takes seconds.
+            yield Progress(f"Loading the {self.maker} SDK")
         if (known := self._server) and known.is_ollama:
             # The usual answer to an overflow is to restart Ollama with a larger window.
             running = self._blocking(lambda: self._probe(f"{self._root}/api/ps"))

@@ -1,6 +1,7 @@
 """What goes out and what comes back, through the real SDKs."""
 
 import json
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -290,3 +291,14 @@ def test_loopback_traffic_skips_the_proxy(server, monkeypatch, spec):
         monkeypatch.delenv("NO_PROXY", raising=False)
         assert text(ask(spec)) == "direct"
         assert proxy.connections == 0
+
+
+@pytest.mark.parametrize(("spec", "sdk"), [(ANTHROPIC, "anthropic"), (OPENAI, "openai")])
+def test_the_wait_for_an_sdk_is_announced_once(server, monkeypatch, spec, sdk):
+    chosen, events = model(spec), []
+    prepare(chosen)
+    with monkeypatch.context() as patch:
+        patch.delitem(sys.modules, sdk)
+        assert next(chosen.prepare()).label == f"Loading the {sdk} SDK"
+    prepare(chosen, events)
+    assert events == []
