@@ -25,9 +25,11 @@ def is_a(value: object, module: str, *names: str) -> bool:
 
 def container_base(value: object) -> Any:
     """The built-in container that a value is or extends, whose methods are safe to call."""
-    if not issubclass(type(value), CONTAINERS):
+    if (cls := type(value)) is dict or cls is list:
+        return cls
+    if not issubclass(cls, CONTAINERS):
         return None
-    return next(base for base in CONTAINERS if issubclass(type(value), base))
+    return next(base for base in CONTAINERS if issubclass(cls, base))
 
 
 def fields(value: object) -> dict[str, object]:

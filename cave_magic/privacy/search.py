@@ -72,6 +72,9 @@ class Search:
         if self._depths.get(id(value), _DEPTH) <= depth and not secret:
             return
         self._depths[id(value)] = depth
+        if type(value) is dict or type(value) is list:  # By far the most, and never a table.
+            yield from _items(name, value, secret=secret)
+            return
         if is_a(value, "pandas", "DataFrame", "Series"):
             for level, label in enumerate(value.index.names):
                 if looks_secret(label):
@@ -89,24 +92,30 @@ class Search:
         elif is_a(value, "numpy", "ndarray"):
             if secret:
                 yield from ((name, item) for item in value.flat[:_OBJECTS_PER_VARIABLE].tolist())
-        elif secret:
-            for key, item in children(value):
-                yield (name if _inherits(key) else key), item
-        elif container_base(value) in (dict, tuple, None):
-            hashes = _HASH_FIELDS.get(str(type(value).__module__).partition(".")[0], ())
-            yield from (pair for pair in children(value) if not (hashes and pair[0] in hashes))
         else:
-            # A long list is data, unless it is a list of records.
-            for count, (key, item) in enumerate(children(value)):
-                if count >= _PLAIN_LIST_ITEMS and not (
-                    type(item) is dict and any(map(looks_secret, islice(item, 50)))
-                ):
-                    return
-                yield key, item
+            yield from _items(name, value, secret=secret)
 
     def _consider(self, label: object, column: Any) -> None:
         if looks_secret(label) and is_secret_column(label, to_list(sample(column)[:200])):
             self.columns.append(column)
+
+
+def _items(name: object, value: Any, *, secret: bool) -> Iterator[tuple[object, object]]:
+    if secret:
+        for key, item in children(value):
+            yield (name if _inherits(key) else key), item
+    elif container_base(value) in (dict, tuple, None):
+        hashes = _HASH_FIELDS.get(str(type(value).__module__).partition(".")[0])
+        pairs = children(value)
+        yield from (pair for pair in pairs if pair[0] not in hashes) if hashes else pairs
+    else:
+        # A long list is data, unless it is a list of records.
+        for count, (key, item) in enumerate(children(value)):
+            if count >= _PLAIN_LIST_ITEMS and not (
+                type(item) is dict and any(map(looks_secret, islice(item, 50)))
+            ):
+                return
+            yield key, item
 
 
 def _inherits(key: object) -> bool:

@@ -9,7 +9,7 @@ import psutil
 from cave_magic.errors import UndoError
 from cave_magic.runtime.transactions.arrays import ArrayState
 from cave_magic.runtime.transactions.pandas_frames import FrameState
-from cave_magic.runtime.transactions.snapshot import Graph, Snapshot, Weights
+from cave_magic.runtime.transactions.snapshot import Graph, Snapshot, Weights, collector_paused
 from cave_magic.runtime.transactions.states import MISSING, State, has_changed, same
 from cave_magic.runtime.transactions.summaries import change_of
 from cave_magic.runtime.transactions.transaction import Delta, Transaction, copied_bytes, limits
@@ -136,6 +136,7 @@ class Ledger:
         self.close_run()
         self._run = label, Delta()
 
+    @collector_paused()
     def close_run(self) -> None:
         if self._run is None:
             return
@@ -210,6 +211,7 @@ class Ledger:
         else:
             self._run[1].extend(delta)
 
+    @collector_paused()
     def _move(self, verb: str, source: list[_Entry], target: list[_Entry], end: str) -> Reverted:
         if not source:
             raise UndoError(end)

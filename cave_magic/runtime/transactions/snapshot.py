@@ -62,7 +62,7 @@ class Graph:
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """A walk makes many objects and no garbage; collections would take most of its time."""
     enabled = gc.isenabled()
     try:
@@ -89,7 +89,7 @@ class Snapshot:
         """With `deep`, copy-on-write is not trusted. No array's values are read yet."""
         if (id(root), deep) not in self._graphs:
             self._deep, self._allowance = deep, SMALL_BYTES
-            with _collector_paused():
+            with collector_paused():
                 self._graphs[id(root), deep] = self._walk(root)
         return self._graphs[id(root), deep]
 

@@ -9,7 +9,7 @@ from rich.filesize import decimal
 
 from cave_magic.runtime.transactions.arrays import ArrayState
 from cave_magic.runtime.transactions.pandas_frames import forget_parent
-from cave_magic.runtime.transactions.snapshot import Graph, Snapshot, Weights
+from cave_magic.runtime.transactions.snapshot import Graph, Snapshot, Weights, collector_paused
 from cave_magic.runtime.transactions.states import (
     MISSING,
     Frozen,
@@ -125,6 +125,7 @@ def _rebound(
     ]
 
 
+@collector_paused()
 def limits(
     namespace: dict[str, object], effects: Effects, budget: int, run: Delta
 ) -> tuple[str, ...]:
@@ -216,6 +217,7 @@ class Transaction:
         """The variables that a commit would report."""
         return set(self._changes(self._plan)[0].bindings) if self._plan else set()
 
+    @collector_paused()
     def commit(self) -> tuple[Change, ...]:
         """Keep what the step did, and say what that was."""
         plan = self._plan
