@@ -165,8 +165,9 @@ class Agent(Knowledge, Persistence, Watching, Awaiting, Teammate):
         return recording.conclude(_to_the_end(events)), recording.divergence
 
     def close(self) -> None:
-        """Release connections, files and the embedded engine. Asking again brings them back."""
+        """Release connections, files, figures and the embedded engine. It can be asked again."""
         self.cancel_watches()
+        self._workspace.executor.easel.clear()
         for part in (self._parts.models, self._parts.records, self._parts.memories, self.journal):
             part.close()
 

@@ -6,7 +6,6 @@ import json
 import os
 import re
 import uuid
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from cave_magic.markdown import fenced, markdown_text, to_markdown
 from cave_magic.messages import Message, Request
 from cave_magic.privacy import REDACTED
 from cave_magic.runtime.injection import skill_in
+from cave_magic.runtime.patching import quiet
 from cave_magic.store.erasure import ERASED
 from cave_magic.transcript import RunRecord, StepRecord
 
@@ -187,7 +187,7 @@ def _python(code: str) -> str:
 
 def _parse(source: str) -> ast.Module:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with quiet():
             return ast.parse(source)
     except (SyntaxError, ValueError):
         return ast.Module([], [])
@@ -261,7 +261,7 @@ class _Unannotated(ast.NodeTransformer):
 
 def _compiled(statement: ast.stmt) -> Any:
     flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-    with warnings.catch_warnings(action="ignore"):
+    with quiet():
         return compile(ast.Module([statement], []), "<step>", "exec", flags)
 
 

@@ -18,6 +18,7 @@ from cave_magic.events import (
     StepFinished,
 )
 from cave_magic.runtime.interrupts import Hold, held, interrupt
+from cave_magic.runtime.patching import filters_kept
 from cave_magic.runtime.scoped import Above
 from cave_magic.semantic import prompt
 from cave_magic.semantic.answering import Answering
@@ -78,7 +79,7 @@ class Run:
                 parts.workspace.ledger.open_run(self._label)
             self._stopped |= hold.pending
             while True:
-                with held() as hold:
+                with held() as hold, filters_kept():
                     event = self._advance(work, hold)
                     if isinstance(event, RunFinished):
                         self._finish(work, event.result)

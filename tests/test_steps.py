@@ -3,31 +3,20 @@ import signal
 import sys
 import threading
 import tracemalloc
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
-import matplotlib
-import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
 
 from cave_magic.events import StepDecided
-from cave_magic.protocols import Traits
 from tests.support import answer, last_turn, scripted, step
-
-matplotlib.use("agg")
 
 ENDLESS = [
     "while True: pass",
     "import time\nwhile True: time.sleep(0.01)",
     "import asyncio\nawait asyncio.sleep(1000)",
 ]
-
-
-@pytest.fixture(autouse=True)
-def no_open_figure():
-    plt.close("all")
-    yield
-    plt.close("all")
 
 
 def on_thread(work):
@@ -127,20 +116,43 @@ def test_a_step_may_await():
     assert (result.value, result.steps[0].outcome.output) == (7, "hi\n")
 
 
-@pytest.mark.parametrize("sees", [True, False])
-def test_the_model_is_told_of_a_figure_and_shown_it_if_it_can_see(sees):
-    plots = [step("s.plot()"), answer("s.plot()")]
-    agent, model = scripted({"s": pd.Series([1, 2])}, *plots, traits=Traits(sees_images=sees))
-    result = agent.run("Plot")
-    assert "Figures shown: 1" in last_turn(model)
-    assert len(model.requests[-1].messages[-1].images) == sees
-    assert len(result.value.lines) == 1
+def silent(first, then):
+    """A block as libraries have them, which stays open until it is told to end."""
+    with warnings.catch_warnings(action="ignore"):
+        first.set()
+        assert then.wait(60)
 
 
-def test_the_model_is_told_of_a_plot_on_a_figure_that_was_open():
-    series = pd.Series([1, 2])
-    series.plot()
-    agent, model = scripted({"s": series}, step("s.sum()"), step("s.plot()"), "Done.")
-    agent.run("Plot")
-    assert "Figures" not in model.requests[1].messages[-1].text
-    assert "Figures shown: 1" in last_turn(model)
+def test_steps_that_silence_warnings_in_two_threads_leave_the_filters_as_they_were():
+    before, began = list(warnings.filters), [threading.Event() for _ in range(3)]
+
+    def run(number):
+        variables = {"silent": silent, "events": began[number : number + 2]}
+        return scripted(variables, answer("silent(*events)"))[0].run("Go").stop_reason
+
+    with ThreadPoolExecutor(2) as pool:
+        first = pool.submit(run, 0)
+        assert began[0].wait(60)
+        second = pool.submit(run, 1)
+        assert first.result() == "answered"
+        began[2].set()
+        assert second.result() == "answered"
+    assert warnings.filters == before
+
+
+def test_the_users_own_block_may_end_during_a_steps():
+    before, events = list(warnings.filters), (threading.Event(), threading.Event())
+    agent, _ = scripted({"silent": silent, "events": events}, answer("silent(*events)"))
+    with ThreadPoolExecutor(1) as pool:
+        with warnings.catch_warnings(action="ignore"):
+            run = pool.submit(agent.run, "Go")
+            assert events[0].wait(60)
+        events[1].set()
+        assert run.result().stop_reason == "answered"
+    assert warnings.filters == before
+
+
+def test_a_filter_that_a_step_sets_stays():
+    code = "import warnings\nwarnings.filterwarnings('ignore', 'noisy')"
+    scripted({}, answer(code))[0].run("Go")
+    assert warnings.filters[0][1].pattern == "noisy"

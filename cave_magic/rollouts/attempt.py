@@ -2,7 +2,6 @@
 
 import gc
 from collections.abc import Generator, Mapping
-from contextlib import ExitStack
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -18,7 +17,6 @@ from cave_magic.events import (
     Replied,
     RequestSent,
     RunStarted,
-    StepDecided,
 )
 from cave_magic.messages import Message, Request
 from cave_magic.privacy import Redactor, outgoing
@@ -26,7 +24,6 @@ from cave_magic.protocols import Model, Traits
 from cave_magic.providers.pool import Pool
 from cave_magic.providers.scripted import ScriptedModel
 from cave_magic.rollouts.copying import private_copy
-from cave_magic.rollouts.easel import Easel, may_draw
 from cave_magic.rollouts.outcome import Answer, Chat, Rollout
 from cave_magic.rollouts.task import Task
 from cave_magic.semantic.plan import configure
@@ -42,7 +39,6 @@ class Site:
     def __init__(self, *, attended: bool = False) -> None:
         self.attended = attended
         """They run one at a time in the caller's thread, where a person can be asked."""
-        self.easel = Easel()
         self.agents: set[Agent] = set()
         self.stopped = False
         self._models = Pool()
@@ -110,7 +106,6 @@ class Attempt:
         self._sent = Request("", ())
         self._exchanges: list[Request] = []
         """Each request, with its reply at the end."""
-        self._at_the_easel = ExitStack()
 
     @property
     def error(self) -> str:
@@ -125,16 +120,15 @@ class Attempt:
         nobody: Any = {} if self._site.attended else {"person": None}
         self._site.agents.add(self.agent)
         try:
-            with self._at_the_easel:
-                result = self.agent.run(
-                    turn.question,
-                    check=turn.check or None,
-                    returns=turn.returns,
-                    into=turn.into,
-                    feedback=self._feedback,
-                    listen=self._follow,
-                    **nobody,
-                )
+            result = self.agent.run(
+                turn.question,
+                check=turn.check or None,
+                returns=turn.returns,
+                into=turn.into,
+                feedback=self._feedback,
+                listen=self._follow,
+                **nobody,
+            )
         finally:
             self._site.agents.discard(self.agent)
         self._redactor.refresh()
@@ -177,15 +171,9 @@ class Attempt:
         if isinstance(event, RunStarted) and self._site.stopped:
             raise KeyboardInterrupt
         if isinstance(event, RequestSent):
-            self._at_the_easel.close()  # Not before, since a check may look at the figure.
             self._sent = event.request
         elif isinstance(event, Replied):
             self._exchanges.append(self._exchange(event.text))
-        elif isinstance(event, StepDecided) and event.step.state in ("approved", "allowed"):
-            self._at_the_easel.close()
-            used = map(self.agent.namespace.get, event.step.effects.reads)
-            drawing = may_draw(event.step.code, used)
-            self._at_the_easel.enter_context(self._site.easel.turn(drawing=drawing))
 
 
 def _extends(chat: Chat, start: Chat) -> bool:

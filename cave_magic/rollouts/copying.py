@@ -3,13 +3,13 @@
 import hashlib
 import io
 import pickle
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
 
+from cave_magic.runtime.code import captured
 from cave_magic.runtime.describe.view import is_published
 
 _PLAIN = frozenset({str, bytes, int, float, bool, type(None)})
@@ -77,23 +77,6 @@ def private_copy(variables: Mapping[str, Any]) -> tuple[dict[str, Any], int]:
 def _copied(value: Any, kind: type[Keeping]) -> tuple[Any, int]:
     (copier := kind(file := io.BytesIO(), [])).dump(value)
     return loads(file.getvalue(), copier.kept), file.tell()
-
-
-def names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if type(constant) is CodeType:
-            yield from names_in(constant)
-
-
-def captured(function: FunctionType) -> dict[str, Any]:
-    """What its closure holds and, unless it can be imported, the globals that it names."""
-    scope = {} if is_published(function) else function.__globals__
-    found = {name: scope[name] for name in names_in(function.__code__) if name in scope}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # It is not assigned yet.
-            found[name] = cell.cell_contents
-    return found
 
 
 class Digests:

@@ -2,7 +2,6 @@
 
 import traceback
 import uuid
-import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import closing
@@ -17,6 +16,7 @@ from cave_magic.rollouts.attempt import Attempt, Site
 from cave_magic.rollouts.dispatch import Call, dispatch, is_death
 from cave_magic.rollouts.outcome import Rollout
 from cave_magic.rollouts.task import Task
+from cave_magic.runtime.patching import filters_kept
 
 Finished = Generator[tuple["Job", Rollout], None, None]
 
@@ -73,8 +73,7 @@ def _in_turn(jobs: Sequence[Job], site: Site) -> Finished:
 
 def _on_threads(jobs: Sequence[Job], executor: Executor, site: Site) -> Finished:
     calls = ((job, partial(job.run, site)) for job in jobs)
-    # Two threads that each silence warnings for a moment can leave them silenced for good.
-    with warnings.catch_warnings(), closing(dispatch(executor, calls)) as done:
+    with filters_kept(), closing(dispatch(executor, calls)) as done:
         try:
             for job, future in done:
                 yield job, _outcome(job, future, lambda rollout: rollout)

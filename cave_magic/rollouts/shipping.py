@@ -14,8 +14,9 @@ import cloudpickle  # type: ignore[import-untyped]
 from cave_magic.errors import UsageError
 from cave_magic.privacy.names import is_secret
 from cave_magic.privacy.search import Search
-from cave_magic.rollouts.copying import Keeping, captured, loads
+from cave_magic.rollouts.copying import Keeping, loads
 from cave_magic.rollouts.outcome import Answer, Rollout
+from cave_magic.runtime.code import captured
 from cave_magic.runtime.describe.literals import library_of
 from cave_magic.runtime.describe.view import is_published
 

@@ -15,6 +15,7 @@ from typing import Any, TextIO
 
 from cave_magic.messages import Image
 from cave_magic.runtime import figures
+from cave_magic.runtime.patching import replaced, replacing
 
 HEAD, TAIL = 20_000, 5_000
 _DISPLAY_CHARACTERS = 20_000_000
@@ -188,39 +189,6 @@ def _wakeful(sleep: Callable[[float], None]) -> Callable[[float], None]:
     return nap
 
 
-@dataclass
-class _Replacement:
-    original: object
-    was_own: bool
-    users: int = 0
-
-
-_replacements: dict[tuple[int, str], _Replacement] = {}
-_replacing = threading.RLock()
-
-
-@contextmanager
-def replaced(owner: object, name: str, value: object) -> Iterator[None]:
-    """Steps overlap in any order, so the first one's value stands until the last has ended."""
-    key = id(owner), name
-    with _replacing:
-        if key not in _replacements:
-            _replacements[key] = _Replacement(getattr(owner, name), name in vars(owner))
-            setattr(owner, name, value)
-        (replacement := _replacements[key]).users += 1
-    try:
-        yield
-    finally:
-        with _replacing:
-            replacement.users -= 1
-            if not replacement.users:
-                del _replacements[key]
-                if replacement.was_own:
-                    setattr(owner, name, replacement.original)
-                else:
-                    delattr(owner, name)
-
-
 @contextmanager
 def _teed(name: str) -> Iterator[None]:
     """An enclosing step may have redirected the stream, past the stand-in."""
@@ -239,7 +207,7 @@ def _teed(name: str) -> Iterator[None]:
 @contextmanager
 def _standing_in() -> Iterator[None]:
     with ExitStack() as stack:
-        with _replacing:
+        with replacing:
             for owner, name, stand_in in (
                 (sys, "stdout", _Tee),
                 (sys, "stderr", _Tee),

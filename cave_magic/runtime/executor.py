@@ -9,7 +9,6 @@ import sys
 import threading
 import time
 import traceback
-import warnings
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -17,11 +16,14 @@ from types import CodeType
 from typing import TYPE_CHECKING, Any, Literal
 
 from cave_magic.runtime import figures
-from cave_magic.runtime.capture import Capture, capturing, replaced
+from cave_magic.runtime.capture import Capture, capturing
 from cave_magic.runtime.describe import Labels, preview
 from cave_magic.runtime.describe.frames import holds_lazy
 from cave_magic.runtime.describe.view import is_published
+from cave_magic.runtime.drawing import may_draw
+from cave_magic.runtime.easel import Easel, Sheet
 from cave_magic.runtime.interrupts import Deadline, Hold, interrupt
+from cave_magic.runtime.patching import quiet, replaced
 from cave_magic.steps import Failure, Outcome
 
 if TYPE_CHECKING:
@@ -46,12 +48,12 @@ class Executor:
     def __init__(self, namespace: dict[str, object], shell: "InteractiveShell | None") -> None:
         self._namespace = namespace
         self._shell = shell
-        self._left_open: list[Any] = []
+        self.easel = Easel()
 
     def compile(self, code: str, *, final: bool) -> Program:
         source = self._shell.transform_cell(code) if self._shell else code
         filename = f"<step {hashlib.sha256(source.encode(errors='replace')).hexdigest()[:8]}>"
-        with warnings.catch_warnings(action="ignore"):
+        with quiet():
             try:
                 tree = ast.parse(source, filename)
             except (ValueError, RecursionError, MemoryError) as error:
@@ -77,16 +79,26 @@ class Executor:
         # Lets tracebacks, and later judgements of functions defined here, find the source.
         lines = program.source.splitlines(keepends=True)
         linecache.cache[program.filename] = (len(program.source), None, lines, program.filename)
-        # As in a notebook, a new plot must not land on the last step's axes.
-        figures.close(self._left_open)
-        before = figures.sizes()
+        drawing = may_draw(program.source, program.parts, self._namespace)
+        with self.easel.turn(hold, drawing=drawing) as sheet:
+            return self._run(program, hold, sheet, timeout, may_see)
+
+    def _run(
+        self,
+        program: Program,
+        hold: Hold,
+        sheet: Sheet,
+        timeout: float | None,
+        may_see: Callable[[str], bool] | None,
+    ) -> Outcome:
+        before = figures.sizes(sheet.figures)
         status: Literal["ok", "failed", "timed_out", "interrupted"] = "ok"
         value, failure, started = None, None, time.perf_counter()
         capture = Capture(echo=self._shell is not None, reads_figures=may_see is not None)
         with capturing(capture), self._contained(capture):
             with Deadline(timeout) as deadline:
                 try:
-                    value = hold.allow(lambda: self._evaluate(program, capture))
+                    value = hold.allow(lambda: self._evaluate(program, capture, sheet))
                 except KeyboardInterrupt:
                     status = "interrupted"
                 except BaseException as error:
@@ -94,12 +106,12 @@ class Executor:
                     self._show_failure(error, capture)
             if deadline.expired:
                 status, hold.pending = "timed_out", False
-            self._left_open = [each for each in figures.open_figures() if each not in before]
             if status != "ok":
-                figures.close(self._left_open)
+                figures.close([each for each in sheet.figures if each not in before])
             elif not capture.figures:
                 # pyplot draws on the current figure, which may be one that was open already.
-                drawn = [each for each, size in figures.sizes().items() if before.get(each) != size]
+                sizes = figures.sizes(sheet.figures)
+                drawn = [each for each, size in sizes.items() if before.get(each) != size]
                 capture.figures = len(drawn)
                 capture.images = [figures.render(each) for each in drawn if may_see]
                 capture.read(drawn)
@@ -115,16 +127,16 @@ class Executor:
             seconds=time.perf_counter() - started,
         )
 
-    def _evaluate(self, program: Program, capture: Capture) -> object:
+    def _evaluate(self, program: Program, capture: Capture, sheet: Sheet) -> object:
         if self._shell:
-            _trigger(self._shell, "pre_execute")
+            _trigger(self._shell, "pre_execute", sheet)
         scope = self._shell.user_global_ns if self._shell else self._namespace
         for part in program.parts:
             value = eval(part, scope, self._namespace)
             if part.co_flags & inspect.CO_COROUTINE:
                 value = self._await(value, capture)
         if self._shell:
-            _trigger(self._shell, "post_execute")  # Flushes inline figures.
+            _trigger(self._shell, "post_execute", sheet)
             _show_value(value, capture)
         return value
 
@@ -191,11 +203,14 @@ class Executor:
                 self._shell.display_pub.publish({"text/plain": "\n".join(lines)})
 
 
-def _trigger(shell: "InteractiveShell", event: str) -> None:
+def _trigger(shell: "InteractiveShell", event: str, sheet: Sheet) -> None:
     """IPython's own trigger swallows interrupts. A broken hook is reported when the cell ends."""
     for callback in list(shell.events.callbacks[event]):
         with suppress(Exception):
-            callback()
+            if getattr(callback, "__name__", "") == "flush_figures":
+                figures.flush_inline(callback, sheet.figures)
+            else:
+                callback()
 
 
 def _split_value(body: list[ast.stmt], *, final: bool) -> tuple[list[ast.stmt], ast.expr | None]:

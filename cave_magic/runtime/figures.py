@@ -3,20 +3,35 @@
 import base64
 import io
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from cave_magic.messages import Image
 
+REGISTRY = "matplotlib._pylab_helpers"
+
 
 def open_figures() -> list[Any]:
-    helpers = sys.modules.get("matplotlib._pylab_helpers")
+    helpers = sys.modules.get(REGISTRY)
     managers = helpers.Gcf.get_all_fig_managers() if helpers else []
     return [manager.canvas.figure for manager in managers]
 
 
-def sizes() -> dict[Any, int]:
-    """How much is drawn on each open figure."""
-    return {each: sum(len(axes.get_children()) for axes in each.axes) for each in open_figures()}
+def sizes(figures: list[Any]) -> dict[Any, int]:
+    """How much is drawn on each."""
+    return {each: sum(len(axes.get_children()) for axes in each.axes) for each in figures}
+
+
+def flush_inline(flush: Callable[[], None], figures: list[Any]) -> None:
+    """The inline backend has one flag for "there is something to show", which any cell resets."""
+    if figures:
+        show = sys.modules[flush.__module__].show
+        pending = show._draw_called
+        show._draw_called = pending or sys.modules["matplotlib"].is_interactive()
+        try:
+            flush()
+        finally:
+            show._draw_called |= pending
 
 
 def close(figures: list[Any]) -> None:

@@ -125,6 +125,12 @@ class ScopedRuntime:
                 return nullcontext()  # The step that called this one has it.
         return waiting_for(self.workspace.turn)
 
+    @contextmanager
+    def looking(self) -> Iterator[None]:
+        """For checks: without another agent's figures, or its step that may yet be rolled back."""
+        with self.turn(), self.workspace.executor.easel.apart():
+            yield
+
     def _execute(self, step: Step, timeout: float | None) -> Outcome:
         assert self._judged and self._judged[0] == step.id, "only the step just judged may run"
         program, workspace, effects = self._judged[1], self.workspace, step.effects

@@ -44,7 +44,7 @@ class Answering:
             workspace, scope, privacy, plan.settings.rules, plan.agent, plan.checks.guard, above
         )
         self.recorder = Recorder(plan, workspace)
-        self.verifier = Verifier(plan, self.recorder, self.runtime.turn)
+        self.verifier = Verifier(plan, self.recorder, self.runtime.looking)
         self.proof = Evidence(workspace, self.recorder)
         self.desk = Desk(plan, parts.conversation, parts.memories, workspace)
         self.match = Match()

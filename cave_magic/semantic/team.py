@@ -120,6 +120,7 @@ class Team:
         """One sub-agent works at a time, since they share a panel and a budget."""
         if (member := self._member) and member[0] == threading.get_ident():
             raise UsageError("A sub-agent is still at work. Let it finish before the next starts.")
+        self.runtime.workspace.executor.easel.give_way()
         with waiting_for(self._turn), timeout_paused(self._thread):
             if self.ending or self._halted:
                 raise UsageError("The step that called this agent has ended.")

@@ -15,8 +15,7 @@ from cave_magic.steps import Step
 class Verifier:
     plan: Plan
     recorder: Recorder
-    turn: Callable[[], AbstractContextManager[None]]
-    """Keeps out another agent's step, which may yet be rolled back."""
+    looking: Callable[[], AbstractContextManager[None]]
     checks: tuple[Checked, ...] = ()
     """As last judged."""
     is_final: bool = False
@@ -45,7 +44,7 @@ class Verifier:
             typed.append(checked)
         # Mere words are not bound, so a check of that name is about the variable as it is.
         into = plan.into if plan.returns or value is not None else None
-        with self.turn() if plan.checks else nullcontext():
+        with self.looking() if plan.checks else nullcontext():
             self.checks = (*typed, *plan.checks.judge(self._value, into))
         return [ChecksJudged(self.checks)] if self.checks else []
 

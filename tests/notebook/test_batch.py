@@ -40,3 +40,18 @@ def test_nbclient_fails_at_a_step_that_needs_a_person(kernelspec, tmp_path):
         NotebookClient(book).execute()
     assert not book.cells[-1].outputs
     assert not (tmp_path / "written").exists()
+
+
+def test_a_cell_and_a_step_in_the_background_each_show_their_own_figure(kernelspec):
+    reply = answer("plt.plot([1])\nthere.set()\ngo_on.wait(60)\nlen(plt.gca().lines)")
+    begin = f"""import threading, cave_magic, matplotlib.pyplot as plt
+there, go_on, results = threading.Event(), threading.Event(), []
+script({reply!r})
+ask = lambda: results.append(cave_magic.current().run("q", approve="all"))
+(worker := threading.Thread(target=ask)).start()
+assert there.wait(60)"""
+    end = """go_on.set()
+worker.join()
+assert (results[0].value, results[0].steps[0].outcome.figures, plt.get_fignums()) == (1, 1, [])"""
+    book = NotebookClient(notebook(begin, "plt.plot([2]);", end)).execute()
+    assert sum("image/png" in each.get("data", ()) for each in book.cells[2].outputs) == 1

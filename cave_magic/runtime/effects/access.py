@@ -4,6 +4,7 @@ import ast
 import types
 from functools import cached_property
 
+from cave_magic.runtime.code import names_in
 from cave_magic.runtime.effects import catalogue, live
 from cave_magic.runtime.effects.engine_names import builds_query
 from cave_magic.runtime.effects.findings import Use
@@ -270,7 +271,7 @@ class Access(State):
         """Code that cannot be read may change any variable that it names."""
         pending, seen = [code], set[str]()
         while pending:
-            for name in live.global_names(pending.pop()) - seen:
+            for name in set(names_in(pending.pop())) - seen:
                 seen.add(name)
                 target = self.found.namespace.get(name, live.MISSING)
                 if name in ("globals", "eval", "exec", "get_ipython"):

@@ -301,11 +301,6 @@ def _words(node: ast.AST) -> set[str]:
     return words | {"AssertionError"}
 
 
-def global_names(code: types.CodeType) -> set[str]:
-    inner = (global_names(const) for const in code.co_consts if is_a(const, types.CodeType))
-    return set(code.co_names).union(*inner)
-
-
 def pandas_copies_on_write() -> bool:
     return (
         not attributes(sys.modules.get("pandas")).get("__version__", "3").startswith(("1.", "2."))

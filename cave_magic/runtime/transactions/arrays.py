@@ -1,12 +1,12 @@
 """The state of a numpy array. It is written back into the same memory, so views follow."""
 
 import sys
-import warnings
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from xxhash import xxh3_128
 
+from cave_magic.runtime.patching import quiet
 from cave_magic.runtime.transactions.states import State, all_same, scalar_bytes
 
 _CHUNK = 1 << 15
@@ -148,7 +148,7 @@ class ArrayState(State):
         shape, dtype, names = self._layout
         if names:
             dtype.names = names
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        with quiet():
             if self.target.dtype != dtype:
                 if self.target.itemsize != dtype.itemsize and self.target.flags.c_contiguous:
                     numpy.ndarray.shape.__set__(self.target, -1)
