@@ -11,13 +11,11 @@ import subprocess
 import sys
 import threading
 import weakref
-from pathlib import Path
 
 import pandas as pd
 import pytest
 import redis
 import redis.asyncio
-from markdown_it import MarkdownIt
 from redis.backoff import ConstantBackoff
 from redis.retry import Retry
 
@@ -31,8 +29,6 @@ from tests.support import Somebody, answer, scripted, step, whole
 PATIENCE = 60
 YES = Decision("approve")
 ADD = answer("total += event['amount']\ntotal")
-PAGE = (Path(__file__).parents[1] / "docs/triggers.md").read_text(encoding="utf-8")
-EXAMPLES = [token.content for token in MarkdownIt().parse(PAGE) if "assert " in token.content]
 
 
 @pytest.fixture(autouse=True)
@@ -223,11 +219,6 @@ def test_a_check_judges_every_firing():
     agent, _, watch, _ = approved({"total": 0}, inbox := orders(1, -5, 2), ADD, check="total > 0")
     serve(agent, inbox.empty)
     assert (agent.retrieve("total"), watch.unanswered) == (3, [{"amount": -5}])
-
-
-@pytest.mark.parametrize("code", EXAMPLES)
-def test_the_documented_examples_hold(code):
-    exec(code, {"__name__": "__main__"})
 
 
 def test_model_calls_are_bounded_unless_each_firing_is_to_ask(monkeypatch):

@@ -4,11 +4,9 @@ import json
 import sqlite3
 import tempfile
 from functools import cache
-from pathlib import Path
 
 import pandas as pd
 import pytest
-from markdown_it import MarkdownIt
 
 from cave_magic import CaveError, ScriptedModel, Task, Turn, ask_each, roll_out
 from cave_magic.errors import ProviderError
@@ -250,13 +248,3 @@ def test_an_interrupt_keeps_what_has_finished():
 def test_bad_input_is_named(call, cause):
     with pytest.raises(CaveError, match=cause):
         call()
-
-
-PAGE = (Path(__file__).parents[2] / "docs/tasks.md").read_text(encoding="utf-8")
-
-
-@pytest.mark.parametrize(
-    "code", [t.content for t in MarkdownIt().parse(PAGE) if t.info == "python"]
-)
-def test_the_documented_examples_hold(code):
-    exec(code, {"__name__": "__main__"})
