@@ -111,6 +111,7 @@ class Site:
         path = self.notebook(name)
         page = self.browser.new_page(viewport={"width": width, "height": height})
         page.set_default_timeout(PATIENCE * 1000)
+        others = self._sessions(page)
         route = "notebooks" if classic else f"lab/workspaces/{path.stem}/tree"
         page.goto(f"{self.url}/{route}/{name}?token={self.token}")
         lab = Lab(page, path)
@@ -118,8 +119,13 @@ class Site:
         assert page.evaluate("jupyterapp.commands.hasCommand('cave:insert')") == extension
         lab.do(SETUP)
         yield lab
-        page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
+        for session in self._sessions(page) - others:
+            page.evaluate("id => jupyterapp.serviceManager.sessions.shutdown(id)", session)
         page.close()
+
+    def _sessions(self, page):
+        listed = page.request.get(f"{self.url}/api/sessions?token={self.token}").json()
+        return {session["id"] for session in listed}
 
 
 class Lab:
