@@ -22,6 +22,7 @@ _DAY_MS = 86_400_000
 # Entries may outstay their time by this share of it, so that most runs remove nothing.
 _GRACE = 0.001
 # Reading a request reads all that it builds on, so past this many, a new prefix is stored whole.
+# A long one waits for as many as it has messages, which keeps the journal's growth linear.
 _LINEAGE = 100
 
 
@@ -123,7 +124,8 @@ class Journal:
 
         labels = self._project, conversation_id, run_id, "request"
         base, earlier = self._last_request or (None, None)
-        if self._lineage >= _LINEAGE and not requests.goes_on(request, earlier):
+        is_due = self._lineage >= max(_LINEAGE, len(request.messages))
+        if is_due and not requests.goes_on(request, earlier):
             base = earlier = None
         body = encoded(earlier)  # Redaction can be slow, so it comes before the lock.
         with self._database.transaction() as connection:
