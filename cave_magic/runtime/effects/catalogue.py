@@ -195,8 +195,14 @@ VIEWS = words(
     frombuffer from_dlpack as_strided sliding_window_view nditer ndenumerate trim_zeros einsum
     masked_array MaskedArray ndarray getdata getmask getmaskarray getfield filled conj conjugate
     memoryview check_array check_X_y column_or_1d as_float_array to_numpy __array__ tocsr
-    tocsc tocoo asformat csr_matrix csc_matrix coo_matrix csr_array csc_array coo_array"""
+    tocsc tocoo asformat csr_matrix csc_matrix coo_matrix csr_array csc_array coo_array diff polyder
+    polyint matrix_power ix_ histogram_bin_edges"""
 )
+NUMPY_VIEWS = re.compile(
+    r"numpy\.(ma\..*|(u?int|float|complex|bool|str|bytes|object|datetime|timedelta)(\d*|[_cp])"
+    r"|u?(byte|short|long|longlong)|half|c?(single|double|longdouble))"
+)
+"""Masked arrays share their data, and a scalar type gives back an array that has that type."""
 BUFFER_ATTRIBUTES = words("values array codes asi8 data base flat")
 PARTS_OF_FRAME = words("loc iloc at iat index columns axes attrs flags")
 COPYING_METHODS = words(

@@ -4,7 +4,7 @@ import ast
 import re
 from contextlib import suppress
 
-from cave_magic.runtime.effects.access import Access
+from cave_magic.runtime.effects.items import Items
 from cave_magic.runtime.effects.values import (
     OPAQUE,
     Arguments,
@@ -29,7 +29,7 @@ _MAGICS: dict[str, OutsideKind] = {
 }
 
 
-class Embedded(Access):
+class Embedded(Items):
     def query(self, frame: Ref | None, arguments: Arguments, node: ast.AST) -> None:
         """`query` or `eval` on a frame, where `@x` is a variable, or `pandas.eval`."""
         sources = texts(arguments.get(0, "expr"))

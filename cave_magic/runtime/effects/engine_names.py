@@ -54,6 +54,12 @@ REDUCES = words(
     nanmin nanmax nanstd nanvar average count_nonzero histogram describe summary info
     value_counts frequencies fold foldby crosstab pivot_table agg aggregate"""
 )
+NUMPY_ON_FRAMES = words("sum mean min max std var prod any all")
+NUMPY_ON_ARRAYS = NUMPY_ON_FRAMES | words(
+    "argmin argmax nansum nanmean nanmin nanmax nanstd nanvar average count_nonzero where"
+)
+"""numpy's functions that Dask works out piece by piece. Any other gets the whole of the data."""
+TABLES = words("DataFrame LazyFrame Table DuckDBPyRelation")
 GATHERS = words(
     """list set tuple collect collect_list collect_set array_agg string_agg listagg group_concat
     implode unique"""

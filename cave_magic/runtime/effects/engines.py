@@ -60,6 +60,12 @@ class Engines(Teammates):
         if not all(query.small for query in self.queries_in(value)):
             self.found.collect(node)
 
+    def search(self, value: Value, node: ast.AST) -> None:
+        """`in` goes through the rows, except that a table only looks at its columns."""
+        for ref in value:
+            if not (ref.live and type(ref.live.target).__name__ in names.TABLES):
+                self.collect(one(ref), node)
+
     def elements(self, value: Value, node: ast.AST) -> Value:
         self.collect(value, node)
         return super().elements(value, node)
@@ -98,12 +104,14 @@ class Engines(Teammates):
     def library_function(self, path: str, arguments: Arguments, node: ast.AST) -> Value:
         package, name = path.partition(".")[0], path.rpartition(".")[2]
         held = self.closure(arguments.values)
-        engines = {query.engine.partition(".")[0] for query in self.queries_in(held)}
-        dispatches = package == "numpy" and name in (*names.REDUCES, *UNARY, "where")
+        kinds = {query.engine for query in self.queries_in(held)}
+        engines = {kind.partition(".")[0] for kind in kinds}
+        passed_on = names.NUMPY_ON_ARRAYS if kinds == {"dask.array"} else names.NUMPY_ON_FRAMES
+        dispatches = path == f"numpy.{name}" and (name in passed_on or name in UNARY)
         if (engines == {"dask"} and dispatches) or (
             engines == {"polars"} == {package} and name in ("concat", "collect_all")
         ):
-            return self._build(min(engines), name, arguments, node)
+            return self._build(min(kinds), name, arguments, node)
         if package in (*catalogue.DATA_LIBRARIES, "math", "statistics"):
             self.collect(held, node)
         elif name in ("any", "all"):

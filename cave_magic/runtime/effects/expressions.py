@@ -61,7 +61,7 @@ class Expressions(Calls):
                 joined = _joined(list(operands)) if isinstance(operator, ast.Add) else NOTHING
                 return joined or self.operate(operands[0] | operands[1], node)
             case ast.Compare() | ast.UnaryOp():
-                result = self.operate(self._children(node), node)
+                result = self.operate(self._operands(node), node)
                 return frozenset(r for r in result if r.kind != "container") or SCALAR
             case ast.IfExp(test=test, body=body, orelse=orelse):
                 self.test(test)
@@ -104,6 +104,16 @@ class Expressions(Calls):
     def _children(self, node: ast.AST) -> Value:
         parts = ast.iter_child_nodes(node)
         return union([self.evaluate(part) for part in parts if isinstance(part, ast.expr)])
+
+    def _operands(self, node: ast.Compare | ast.UnaryOp) -> Value:
+        if isinstance(node, ast.UnaryOp):
+            return self.evaluate(node.operand)
+        operands = self.evaluate(node.left)
+        for operator, part in zip(node.ops, node.comparators, strict=True):
+            operands |= (value := self.evaluate(part))
+            if isinstance(operator, ast.In | ast.NotIn):
+                self.search(value, node)
+        return operands
 
     def _key(self, owner: ast.expr, index: ast.expr) -> Value:
         """An index. pandas calls one that is a function."""
@@ -242,6 +252,7 @@ class Expressions(Calls):
                 holder, key = self.evaluate(owner), self._key(owner, index)
                 if isinstance(index, ast.Slice):
                     value |= self.elements(value, target)
+                self.note_latex(key, target)
                 self.store(holder, None, value, target)
                 for ref in holder:
                     if ref.kind == "container":

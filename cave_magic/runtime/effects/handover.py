@@ -4,10 +4,10 @@ import ast
 from abc import abstractmethod
 
 from cave_magic.runtime.effects import catalogue, engine_names, live
-from cave_magic.runtime.effects.access import ITERATION
 from cave_magic.runtime.effects.catalogue import words
 from cave_magic.runtime.effects.embedded import Embedded
 from cave_magic.runtime.effects.findings import Use
+from cave_magic.runtime.effects.items import ITERATION
 from cave_magic.runtime.effects.state import KEYS
 from cave_magic.runtime.effects.values import (
     FALSE,
@@ -55,6 +55,9 @@ class Handover(Embedded):
         if name in catalogue.TAKES_METHOD_NAMES and (ref is None or ref.kind != "object"):
             self._methods_by_name(ref, name, arguments, node)
         held = self.closure(arguments.values | ({ref} if ref and ref.kind == "object" else NOTHING))
+        self.note_latex(held, node)
+        if name == "set_usetex":
+            self.found.flag("shell", node)
         standard = bool(path) and path.partition(".")[0] not in catalogue.DATA_LIBRARIES
         self.special(held, _PROTOCOLS if standard else _PROTOCOLS + _DUCK_TYPED, node)
         for part in held:
@@ -81,6 +84,11 @@ class Handover(Embedded):
             returned = self.call(callbacks, given, node)
         self.calling_back -= callbacks
         return returned
+
+    def note_latex(self, names: Value, node: ast.AST) -> None:
+        """With this setting, matplotlib hands text to LaTeX, which can read and write files."""
+        if any(ref.const in ("usetex", "text.usetex") for ref in names):
+            self.found.flag("shell", node)
 
     def unknown_call(self, path: str, held: Value, arguments: Arguments, node: ast.AST) -> Value:
         returned = self.hand_over(None, "", Arguments(spread=arguments.values), node)
@@ -136,7 +144,8 @@ class Handover(Embedded):
         return extra | {whole} | self.elements(one(ref), node)
 
     def _keywords(self, ref: Ref | None, arguments: Arguments, node: ast.AST) -> None:
-        for key, value in arguments.keywords.items():
+        for nested, value in arguments.keywords.items():
+            key = nested.rpartition("__")[2]  # As in `set_params(scaler__copy=False)`.
             if self._holds_any_keyword(node) and key not in ("buf", "copy"):
                 continue
             if key in ("out", "output"):
@@ -153,6 +162,8 @@ class Handover(Embedded):
                 self._uncopied(node)
             elif key == "inplace" and ref is None and value != FALSE:
                 self.overwrite(arguments.values)
+            elif key == "usetex" and not value <= FALSE | NONE:
+                self.found.flag("shell", node)
             elif key == "input" and texts(value) in (["file"], ["filename"]):
                 self.found.flag("files", node)
             elif (key == "renderer" and texts(value)) or (

@@ -67,7 +67,7 @@ class Library(Handover):
                 self.overwrite(arguments.positional[0])
         returned = self.hand_over(None, name, arguments, node, path)
         result = self._function_result(package, name, arguments, returned, node)
-        if self._shares_memory(name, arguments):
+        if self._shares_memory(name, arguments) or catalogue.NUMPY_VIEWS.fullmatch(path):
             result |= {ref.view() for ref in self.closure(arguments.values) if ref.buffers}
         return result | arguments.keywords.get("out", NOTHING)
 
@@ -255,6 +255,8 @@ class Library(Handover):
             self.overwrite(union(arguments.positional[_OUT_POSITIONS[name] - shift :][:1]))
 
     def _shares_memory(self, name: str, arguments: Arguments) -> bool:
+        if name == "astype" and len(arguments.positional) > 4:
+            return True  # The fifth is `copy`.
         return name in catalogue.VIEWS or arguments.keywords.get("copy", TRUE) != TRUE
 
     def _method_result(

@@ -95,9 +95,10 @@ def resolve(path: str) -> object:
 
 def parameters(path: str) -> list[str]:
     """The names that a library's function gives its positional arguments, where they are known."""
+    plain: Any = resolve(path.replace("numpy.ma.", "numpy."))
+    if class_name(type(plain)) == "numpy.ufunc":
+        return ["x"] * plain.nin + ["out"] * plain.nout
     target: Any = resolve(path)
-    if class_name(type(target)) == "numpy.ufunc":
-        return ["x"] * target.nin + ["out"] * target.nout
     try:
         found = inspect.signature(target).parameters.values()
     except (TypeError, ValueError):
