@@ -193,6 +193,8 @@ def _labels_in(values: Iterable[object]) -> set[str]:
 def _surface(value: Any) -> tuple[Iterable[object], Iterable[object]]:
     """The labels that a description of this value could show, and the objects inside it."""
     cls = type(value)
+    if cls is dict or cls is list:  # By far the most.
+        return teammates_in(value), value.values() if cls is dict else value
     if container_base(value) and not tuple_fields(value):
         names = [] if is_published(cls) else [cls.__name__]
         return [*names, *teammates_in(value)], (item for _, item in children(value))

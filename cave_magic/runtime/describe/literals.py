@@ -37,6 +37,8 @@ def is_scalar(value: object) -> bool:
     cls = type(value)
     if cls in _SIMPLE or cls in _TIMES:
         return True
+    if cls is dict or cls is list:
+        return False
     library = library_of(cls)
     if library == "numpy":
         return is_a(value, "numpy", "generic") and not is_a(value, "numpy", "void")

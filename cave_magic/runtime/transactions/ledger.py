@@ -48,7 +48,7 @@ class _Entry:
             if key not in self._states:
                 self._states |= {s.key: s for s in snapshot.again(state)}
         for key, state in self._states.items():
-            if isinstance(state, ArrayState) and (state.watched or key in delta.states):
+            if type(state) is ArrayState and (state.watched or key in delta.states):
                 state.mark()
         self.copied_bytes = copied_bytes(delta.states.values())
 
@@ -77,7 +77,7 @@ class _Entry:
             if isinstance(state, ArrayState):
                 state.keep()
         for state in self._states.values():
-            if isinstance(state, FrameState):
+            if type(state) is FrameState:
                 state.spare_lazy_copies(states)
         back = Delta(
             {name: graph.root for name, graph in self.graphs.items()},

@@ -58,7 +58,7 @@ class Graph:
 
     def arrays(self) -> list[ArrayState]:
         """Those whose values need a copy or a checksum."""
-        return [s for s in self.states if isinstance(s, ArrayState) and s.watched]
+        return [s for s in self.states if type(s) is ArrayState and s.watched]
 
 
 @contextmanager
@@ -115,17 +115,22 @@ class Snapshot:
             python_bytes += 8 * len(level) + scalar_bytes(level)
             values, level = self._stateful(level), []
             for value in values:
-                if id(value) not in seen:
-                    seen.add(id(value))
-                    try:
-                        for state in self._capture(value, graph):
-                            level += state.holds()
-                            found[id(state)] = state
-                    except (AttributeError, TypeError, ValueError):  # Half built, or broken.
-                        graph.opaque = type(value).__name__
+                if id(value) in seen:
+                    continue
+                seen.add(id(value))
+                if (cls := type(value)) is dict or cls is list:  # Parsed JSON has millions.
+                    state = self._once(CONTAINERS[cls], value, cls)
+                    level += state.holds()
+                    found[id(state)] = state
+                    continue
+                try:
+                    for state in self._capture(value, graph):
+                        level += state.holds()
+                        found[id(state)] = state
+                        graph.weights.update(state.buffers())
+                except (AttributeError, TypeError, ValueError):  # Half built, or broken.
+                    graph.opaque = cls.__name__
         graph.states = list(found.values())
-        for state in graph.states:
-            graph.weights.update(state.buffers())
         # Negative, so that it is no buffer's key.
         key = -id(graph.states[0] if graph.states else root)
         graph.weights[key] = python_bytes + _STATE_BYTES * len(graph.states)
@@ -140,9 +145,9 @@ class Snapshot:
 
     def _once(self, cls: Any, target: object, *args: object) -> Any:
         key = id(target), cls
-        if key not in self._states:
-            self._states[key] = cls(target, *args)
-        return self._states[key]
+        if (state := self._states.get(key)) is None:
+            state = self._states[key] = cls(target, *args)
+        return state
 
     def _capture(self, value: Any, graph: Graph) -> Iterable[State]:
         layout = self._layouts[type(value)]

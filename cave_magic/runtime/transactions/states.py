@@ -147,11 +147,12 @@ class Items(State):
     __slots__ = ("base", "saved")
 
     def __init__(self, target: object, base: Any) -> None:
-        super().__init__(target)
-        self.base = base
+        self.target, self.base = target, base
         self.saved = self.read()
 
     def read(self) -> Any:
+        if type(self.target) is list:
+            return self.target.copy()
         return list(self.base.__iter__(self.target))
 
     def changed(self) -> bool:
