@@ -158,7 +158,10 @@ def _nobody_to_ask(step: Step) -> str:
         *(f"unbounded collect: {call}" for call in effects.collects),
         *effects.irreversible,
     ]
+    way_out = "use `--approve all`, which runs all that policy allows"
+    if step.verdict.action == "ask":
+        way_out = "change the rule that asks for it"
     return (
         f"Step {step.number} needs approval ({'; '.join(causes)}), and nobody can give it here. "
-        f"Run it interactively, or use `--approve all`, which runs all that policy allows."
+        f"Run it interactively, or {way_out}."
     )

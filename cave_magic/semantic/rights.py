@@ -144,11 +144,29 @@ def require_same_reach(plan: Plan, team: Team, models: Pool, *, chosen_by_step: 
     chosen_by_step |= "role" in plan.overrides
     if chosen_by_step and plan.memory_scope not in (None, team.plan.memory_scope):
         plan.settings.memory = False  # Naming a role does not open that role's memory.
-    if not (chosen_by_step or team.plan.confined):
+    confined = chosen_by_step or team.plan.confined
+    if not confined and plan.settings.privacy == team.plan.settings.privacy:
         return
     allowed = {THIS_MACHINE, models.get(team.plan.settings).destination}
-    if (destination := models.get(plan.settings).destination) not in allowed:
+    if (destination := models.get(plan.settings).destination) in allowed:
+        return
+    if confined:
         raise CaveError(f"{plan.agent} would send data to {destination}, and this run may not.")
+    if not _may_ask(plan, team, destination):
+        raise CaveError(
+            f"{plan.agent} may send no values to {destination}, so its question must be a "
+            "literal string that the user has approved."
+        )
+
+
+def _may_ask(plan: Plan, team: Team, destination: str) -> bool:
+    """A supervisor that sees values could put one into its question to an agent that may not."""
+    assert team.step
+    approved = team.step.state == "approved" or team.gate.approve == "all"
+    if approved and plan.question in literals_in(team.step.code):
+        return True
+    asked = f"{plan.agent} may send no values to {destination}. Send {plan.question!r} there?"
+    return bool(team.plan.person) and team.confirm(asked)
 
 
 def hand_over(

@@ -1,33 +1,24 @@
-import signal
+"""Questions, replies, endings and history."""
+
 import subprocess
 import sys
 from itertools import pairwise
 
-import pandas as pd
 import pytest
 
-from cave_magic import Agent, CaveError, Decision, Rule, ScriptedModel
+from cave_magic import Agent, Decision, ScriptedModel
 from cave_magic.errors import ContextOverflow, ProviderError, UsageError
 from cave_magic.events import (
-    RunFinished,
-    StepFinished,
-    StepProposed,
     StepWithheld,
     StreamEnded,
     TextDelta,
 )
 from cave_magic.messages import Usage, estimate_tokens
 from cave_magic.protocols import Traits
-from cave_magic.runtime.transactions.transaction import Transaction
 from tests.loopback import Loopback
 from tests.support import Somebody, answer, extends, last_turn, scripted, step, whole
 
 YES = Decision("approve")
-
-
-@pytest.fixture
-def orders():
-    return pd.DataFrame({"region": ["N", "S", "N"], "total": [1.0, 2.0, 4.0]})
 
 
 def test_a_simple_question_takes_one_call_and_returns_the_object(orders):
@@ -232,71 +223,6 @@ def test_a_question_larger_than_the_window_is_refused_and_forgotten():
     assert "word word" not in whole(model.requests[0])
 
 
-def test_an_edit_is_what_runs_and_the_model_is_told():
-    agent, model = scripted({}, step("x = 1"), "Done.", approve="ask")
-    person = Somebody(Decision("approve", "x = ("), YES, Decision("approve", "x = 2"))
-    result = agent.run("Set x", person=person)
-    assert agent.namespace == {"x": 2}
-    assert [each.code for each in person.shown] == ["x = 1", "x = (", "x = ("]
-    assert len({each.id for each in person.shown}) == 3
-    assert result.steps[0].edited
-    assert "edited your code to:\n```python\nx = 2" in last_turn(model)
-
-
-def test_a_rejection_with_a_reason_tries_again():
-    agent, model = scripted({}, step("x = 1"), answer("y = 2"), approve="ask")
-    agent.run("Go", person=Somebody(Decision("reject", reason="Call it y"), YES))
-    assert agent.namespace == {"y": 2}
-    assert "Call it y" in last_turn(model)
-
-
-def test_approving_the_rest_lasts_for_one_run():
-    agent, _ = scripted({}, step("a = 1"), answer("b = 2"), answer("c = 3"), approve="ask")
-    person = Somebody(Decision("approve_rest"), KeyboardInterrupt())
-    agent.run("Go", person=person)
-    assert agent.run("More", person=person).stop_reason == "interrupted"
-    assert agent.namespace == {"a": 1, "b": 2}
-
-
-def test_only_a_plain_yes_approves():
-    agent, _ = scripted({}, step("x = 1"), approve=lambda step: "no")
-    with pytest.raises(CaveError, match="must return a bool"):
-        agent.run("Go")
-    assert agent.namespace == {}
-
-
-def test_safe_mode_asks_only_about_what_leaves_memory(tmp_path):
-    write = f"open({str(tmp_path / 'out')!r}, 'w').close()"
-    agent, _ = scripted({}, step("x = 1"), step(write), approve="safe")
-    person = Somebody(Decision("reject"))
-    assert agent.run("Go", person=person).stop_reason == "rejected"
-    assert [each.code for each in person.shown] == [write]
-    assert agent.namespace == {"x": 1} and not list(tmp_path.iterdir())
-
-
-def test_a_denied_step_never_runs_even_as_an_edit():
-    rules = [Rule("deny", imports="json")]
-    agent, model = scripted(
-        {}, step("import json"), step("1"), "Sorry.", rules=rules, approve="ask"
-    )
-    result = agent.run("Go", person=Somebody(Decision("approve", "import json")))
-    assert [each.state for each in result.steps] == ["denied", "denied"]
-    assert agent.namespace == {}
-    assert "denied" in last_turn(model) and "json" in last_turn(model)
-
-
-def test_closing_a_stream_runs_nothing_further():
-    agent, _ = scripted({}, step("x = 1"), answer("2"))
-    events = agent.stream("Go")
-    next(event for event in events if isinstance(event, StepProposed))
-    with pytest.raises(UsageError, match="middle of a run"):
-        agent.run("Meanwhile")
-    events.close()
-    last = list(agent.stream("Again"))[-1]
-    assert isinstance(last, RunFinished) and last.result.value == 2
-    assert agent.namespace == {}
-
-
 def test_undo_takes_back_a_whole_run_with_its_into(orders):
     agent, _ = scripted({"orders": orders}, step("orders['big'] = orders.total > 1"), answer("5"))
     agent.run("Flag", into="five")
@@ -314,76 +240,6 @@ def test_a_scripted_run_imports_no_sdk_widget_or_shell():
         " if m in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
-
-
-def test_stopping_an_abandoned_stream_frees_the_agent_and_interrupts_nobody():
-    agent, _ = scripted({}, step("x = 1"), answer("2"))
-    events = agent.stream("Go")
-    next(event for event in events if isinstance(event, StepProposed))
-    try:
-        agent.stop()
-    except KeyboardInterrupt:
-        pytest.fail("The interrupt hit the caller's own code.")
-    assert agent.run("Again").value == 2
-    assert (agent.namespace, agent.runs[0].stop_reason) == ({}, "interrupted")
-
-
-def test_a_stop_between_any_two_events_ends_the_run_with_a_result():
-    replies = step("x = 1"), answer("x")
-    count = len(list(scripted({}, *replies)[0].stream("Go")))
-    for moment in range(count - 1):
-        agent, _ = scripted({}, *replies)
-        for number, event in enumerate(agent.stream("Go")):  # noqa: B007
-            if number == moment:
-                agent.stop()
-        assert event.result.stop_reason == "interrupted"
-        assert agent.runs[0].wrote == ("x" in agent.namespace)
-
-
-def test_an_interrupt_during_a_commit_keeps_the_step_and_ends_the_run(monkeypatch):
-    def commit(self, original=Transaction.commit):
-        signal.raise_signal(signal.SIGINT)
-        return original(self)
-
-    monkeypatch.setattr(Transaction, "commit", commit)
-    agent, model = scripted({}, step("x = 1"), "Hi.")
-    result = agent.run("Go")
-    assert (result.stop_reason, result.steps[0].outcome.status) == ("interrupted", "ok")
-    agent.run("Hello")
-    assert agent.namespace == {"x": 1} and "did not take effect" not in last_turn(model)
-
-
-@pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
-@pytest.mark.parametrize("at", [object, StepProposed, StepFinished, RunFinished])
-def test_a_listener_that_raises_leaves_a_record_and_a_usable_agent(at, error):
-    def listen(event):
-        if isinstance(event, at):
-            raise error
-
-    agent, _ = scripted({}, answer("x = 1"))
-    seen = []
-    agent.subscribe(seen.append)
-    if error is ValueError:
-        with pytest.raises(ValueError):
-            agent.run("Go", listen=listen)
-    else:
-        agent.run("Go", listen=listen)
-    assert sum(isinstance(event, RunFinished) for event in seen) == len(agent.runs) == 1
-    assert agent.run("Again", model=ScriptedModel(answer("5"))).value == 5
-
-
-def test_a_run_stopped_before_its_question_casts_no_doubt_on_the_last():
-    agent, model = scripted({}, "One.", "Two.")
-    agent.run("First")
-    agent.run("Never asked", listen=lambda event: agent.stop())
-    agent.run("Second")
-    assert last_turn(model) == "Second"
-
-
-def test_an_edit_emptied_after_a_syntax_error_is_judged():
-    agent, _ = scripted({}, step("x = 1"), "Done.", approve="ask")
-    agent.run("Go", person=Somebody(Decision("approve", "x = ("), Decision("approve", "")))
-    assert agent.namespace == {}
 
 
 def test_a_full_window_keeps_the_latest_instructions_and_the_need_for_an_object():
