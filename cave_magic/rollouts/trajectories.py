@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from cave_magic import export
 from cave_magic.errors import StoreError, UsageError
@@ -65,8 +65,11 @@ class Trajectories:
             record = None
             if not line.endswith(b"\n") and _START.startswith(line[: len(_START)]):
                 return None
-        if isinstance(record, dict) and "key" in record and record.get("version") == export.VERSION:
-            return record
+        version = record.get("version") if isinstance(record, dict) and "key" in record else None
+        if version == export.VERSION:
+            return cast("dict[str, Any]", record)
+        if isinstance(version, int) and version > export.VERSION:
+            raise UsageError(f"{self._path} is in a newer format. Upgrade cave_magic.")
         raise UsageError(f"{self._path} holds something other than rollouts. Name a new file.")
 
     def _rollout(self, record: dict[str, Any]) -> Rollout:

@@ -198,3 +198,14 @@ def test_keeping_an_earlier_cell_does_not_unsettle_the_next():
     agent, _ = kernel()
     agent.run("Set", cell=A)
     assert agent.run("Total?", cell=B).replayed
+
+
+def test_an_undone_question_is_not_the_question_before():
+    agent, _ = kernel(TOTAL, answer("df['tax'] = 1"), answer("len(df)"))
+    approve(agent, "Total?")
+    approve(agent, "Add tax", B)
+    agent.undo()
+    approve(agent, "Rows?", CellAddress("c"))
+    again, _ = kernel()
+    again.run("Total?", cell=HEADLESS)
+    assert again.run("Rows?", cell=HEADLESS).replayed

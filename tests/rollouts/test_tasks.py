@@ -248,3 +248,10 @@ def test_an_interrupt_keeps_what_has_finished():
 def test_bad_input_is_named(call, cause):
     with pytest.raises(CaveError, match=cause):
         call()
+
+
+def test_a_file_of_a_newer_format_is_left_alone(tmp_path):
+    (out := tmp_path / "out.jsonl").write_text(line := '{"version": 2, "key": "a"}\n')
+    with pytest.raises(CaveError, match="newer format"):
+        roll_out(Task({}, "Go"), model=ScriptedModel(), approve="all", out=out)
+    assert out.read_text() == line

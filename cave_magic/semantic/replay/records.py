@@ -166,7 +166,8 @@ class Records:
         for entry in entries:
             if entry.kept and entry.cell_id and entry.cell_id == plan.cell.id:
                 return Match(entry)
-        follows = ([e for e in entries if e.previous == asked] for asked in self._previous(plan))
+        before = self._previous(plan) + self._previous(plan, with_undone=True)
+        follows = ([e for e in entries if e.previous == asked] for asked in before)
         placed = [e for e in next(filter(None, follows), []) if e.steps or e.kept]
         if not placed:
             known = any(e.steps and e.cell_id and e.cell_id == plan.cell.id for e in entries)
@@ -198,13 +199,14 @@ class Records:
             return "it quotes an earlier answer that has changed"
         return ""
 
-    def _previous(self, plan: Plan) -> list[str]:
+    def _previous(self, plan: Plan, *, with_undone: bool = False) -> list[str]:
         """The question before this cell. With no id, a repeat may also be the same cell again."""
         assert plan.cell
         order, question = self._order, self._question(plan)
         ids = [entry.cell_id for entry in order]
         end = ids.index(plan.cell.id) if plan.cell.id and plan.cell.id in ids else len(order)
-        asked = ["", *(entry.question for entry in order[:end])]
+        order = [entry for entry in order[:end] if with_undone or entry.run_id in self._applied]
+        asked = ["", *(entry.question for entry in order)]
         repeat = not plan.cell.id and asked[-1] == question
         return [asked[-1], order[-1].previous] if repeat else asked[-1:]
 
