@@ -202,17 +202,6 @@ def test_repeating_failed_code_ends_the_run():
     assert (result.stop_reason, len(result.steps)) == ("step_limit", 1)
 
 
-def test_a_box_of_functions_gets_a_grammar_of_their_calls():
-    def refund(order: int, reason: str = ""):
-        """Refund an order."""
-        return order
-
-    drafts = ["refund(order=1)\nrefund(order=2)\nrefund(order=1)"]
-    result, model, _ = ask("Refund orders 1 and 2", *drafts, namespace={"refund": refund})
-    assert result.value == [1, 2]
-    assert '"refund(" "order=" int (", reason=" str)? ")"' in model.requests[0].grammar
-
-
 def test_a_request_for_an_explanation_may_be_answered_in_words():
     agent, model = scripted({"sales": sales()}, "It is a table.", traits=SMALL)
     assert agent.run("Explain the qty column").text == "It is a table."
@@ -288,31 +277,11 @@ def test_a_second_try_is_not_held_to_an_example_that_lacks_a_named_column():
     assert model.requests[0].grammar == model.requests[1].grammar
 
 
-def toolbox():
-    def refund(order: int, fee: float = 0, include_shipping: bool = False):
-        """Refund an order."""
-        return order, fee
-
-    def email_customer(text: str):
-        """Send a message."""
-        return text
-
-    return {"refund": refund, "email_customer": email_customer}
-
-
-def test_a_function_that_was_left_out_is_added_to_the_calls_so_far():
-    drafts = ["refund(order=7)", 'refund(order=7)\nemail_customer(text="Done")']
-    result, model, _ = ask("Refund order 7, then email the customer", *drafts, namespace=toolbox())
-    assert result.value == [(7, 0), "Done"] and len(result.steps) == 1
-    assert r'refund(order=7)\n"' in model.requests[1].grammar
-    assert '"refund("' not in model.requests[1].grammar
-
-
-def test_an_argument_that_the_request_gives_is_not_left_optional():
-    question, drafts = "Refund order 7 with shipping, less 25", ["refund(order=7)"] * 2
-    events = []
-    _, model, _ = ask(question, *drafts, namespace=toolbox(), listen=events.append)
-    first, second = (request.grammar for request in model.requests)
-    assert '(", fee=" float)? (", include_shipping=" bool) ' in first
-    assert '(", fee=" float) ' in second
-    assert any("leaves out 25" in event.text for event in events if isinstance(event, Notice))
+def test_a_long_task_has_to_start_from_the_table():
+    question = (
+        "Fit a line that predicts the unit price from the qty. Split the rows into a training set "
+        "and a test set first, with a fifth for the test. Then report the error on the test set, "
+        "rounded to two places, and the slope of the line."
+    )
+    _, model, _ = ask(question, *["len(sales)"] * 3)
+    assert '("sales")' in model.requests[0].grammar

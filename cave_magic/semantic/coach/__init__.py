@@ -37,9 +37,12 @@ class Coach(Style):
         self._reading = reading = read(
             question, self._variables, self._last, sees_values=sees_values
         )
-        self._tools = calls.Toolbox.of(self._variables, question)
+        # Its grammar quotes the values that an argument may take.
+        self._tools = (
+            calls.Toolbox.of(self._variables, question, self._last) if sees_values else None
+        )
         self._prose = wants_prose(question)
-        self._examples = calls.EXAMPLES if self._tools else []
+        self._examples = self._tools.examples() if self._tools else []
         # `What about 2020?` has its best example just above it.
         elliptical = self._last and sequels.is_elliptical(question)
         if reading.tables and not self._prose and not elliptical:
@@ -74,6 +77,8 @@ class Coach(Style):
             return self._tools.grammar()
         if self._held_to_form:
             return shapes.like(self._likest, self._reading)
+        if self._reading.tables and not self._reading.is_short:
+            return shapes.starting_from(self._reading.tables)
         return shapes.CODE_ONLY
 
     def review(self, reply: Reply, *, may_retry: bool) -> Draft:
@@ -83,10 +88,12 @@ class Coach(Style):
         except (SyntaxError, ValueError):
             return Draft(code, final=True)
         tools = self._tools
-        if tools and all(isinstance(s, ast.Expr) and s.lineno == s.end_lineno for s in body):
-            omitted = tools.omissions(code)
-            draft = Draft(calls.gathered(code), final=True, notice=_caution(omitted))
-            draft = self._judged(draft, omitted, may_retry=may_retry)
+        if tools and calls.are_calls(body):
+            faults = tools.faults(code)
+            draft = Draft(tools.gathered(code), final=True, notice=_caution(faults))
+            if draft.code in self._failed:
+                return replace(draft, stuck=True)
+            draft = self._judged(draft, faults, may_retry=may_retry)
             self._tools = tools.with_room_for(code) if draft.objection else tools.afresh()
             return draft
         reading, namespace = self._reading, self.runtime.workspace.namespace

@@ -1,48 +1,42 @@
-"""Where the namespace is a box of tools, a grammar that admits only valid calls of them."""
+"""Where the namespace is a box of tools: which calls a request needs, and which it does not."""
 
+import ast
 import inspect
 import re
-import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from types import FunctionType, ModuleType, SimpleNamespace
-from typing import Any
 
+from cave_magic.semantic.coach.call_grammar import CallGrammar
 from cave_magic.semantic.coach.senses import FILLER
-from cave_magic.semantic.coach.shapes import quoted
+from cave_magic.semantic.coach.tools import Kit, kit_of
 from cave_magic.semantic.coach.wording import stem, words
+from cave_magic.semantic.history import Exchange
 
-EXAMPLES = [
-    (
-        "An example with other functions: get the 3-day forecast for Oslo and for Lima, "
-        "and raise the price of A7 by 5%.",
-        'forecast(city="Oslo", days=3)\nforecast(city="Lima", days=3)\n'
-        'reprice(item="A7", rate=0.05)',
-    ),
-]
-_VALUES = r"""
-int ::= "-"? [0-9]{1,15}
-float ::= int ("." [0-9]{1,12})? ("e" "-"? [0-9]{1,3})?
-str ::= "\"" [^"\\\n]{0,200} "\""
-bool ::= "True" | "False"
-any ::= float | str | bool | list | dict | "None"
-list ::= "[" (any (", " any)*)? "]"
-dict ::= "{" (str ": " any (", " str ": " any)*)? "}"
-"""
-
-
+_EXAMPLE = (
+    "An example with other functions: get the 3-day forecast for Oslo and for Lima, "
+    "and raise the price of A7 by 5%.",
+    'forecast(city="Oslo", days=3)\nforecast(city="Lima", days=3)\nreprice(item="A7", rate=0.05)',
+)
 _SWITCHES = {"include", "allow", "with", "use", "show", "enable", "flag"}
 _SEVERAL_TASKS = re.compile(
     r"(?i)\b(?:also|then|after that|additionally|finally|lastly)\b|[?.,] and\b"
 )
 _GIVEN = re.compile(r"""(?<![\w.^/])\d+(?:,\d{3})*(?:\.\d+)?(?![\w^'])|(?<=\s)'[^']{2,40}'(?!\w)""")
+_REPEATS = re.compile(
+    r"(?i)\b(?:twice|\w+ times|once more)\b|\b(?:and|then)\b.*\b(?:again|another)\b"
+)
+_CLAUSES = re.compile(r"[.;] |\b(?:and|then)\b")
+_ENQUIRY = re.compile(
+    r"(?i)\s*(?:what|which|who|when|where|how|is|are|does|show|list|tell)\b"
+    r"|.*\b(?:(?:every|each|all) \w+ (?:that|with|whose)|most|least|the \w+est)\b"
+)
 
 
 @dataclass(frozen=True)
 class Toolbox:
-    """The functions by their dotted names, and one request to be met with them."""
+    """The user's tools, and one request to be met with them."""
 
-    functions: dict[str, Any]
+    kit: Kit
     question: str
     kept: tuple[str, ...] = ()
     """Calls that the reply starts with."""
@@ -52,37 +46,46 @@ class Toolbox:
     """Optional arguments that it has to give."""
 
     @classmethod
-    def of(cls, variables: Mapping[str, object], question: str) -> "Toolbox | None":
-        """If there is nothing but functions, and they suit the question."""
-        found = dict(_members(variables, "", depth=4))
-        if not all(isinstance(member, FunctionType) for member in found.values()):
+    def of(
+        cls, variables: Mapping[str, object], question: str, last: Exchange | None
+    ) -> "Toolbox | None":
+        """If there is nothing but tools and their state, and they suit the question."""
+        kit = kit_of(variables)
+        # What an object holds can be searched in more ways than a grammar could list.
+        if not kit or (kit.fields and _ENQUIRY.match(question)):
             return None
-        kinds = {p.kind.name for member in found.values() for p in _parameters(member)}
-        suits = any(_about(name, found[name]) & _telling(question) for name in found)
-        plain = kinds <= {"POSITIONAL_OR_KEYWORD", "KEYWORD_ONLY"}
-        return cls(found, question) if suits and plain else None
+        box = cls(kit, question)
+        held = " ".join([*kit.fields, *(key for keys in kit.collections.values() for key in keys)])
+        spoken = box._spoken_of(question) or _telling(held) & _telling(question)
+        goes_on = last and any(f"{name}(" in last.reply for name in kit.tools)
+        return box if spoken or goes_on else None
+
+    def examples(self) -> list[tuple[str, str]]:
+        return [] if self.kit.fields else [_EXAMPLE]
 
     def grammar(self) -> str:
-        calls = " | ".join(
-            f'{quoted(f"{n}(")} {self._arguments(n)} ")"' for n in self.wanted or self.functions
-        )
-        start = quoted("".join(f"{line}\n" for line in ["```python", *self.kept]))
-        return f'root ::= {start} (call "\\n"){{1,8}} "```"\ncall ::= {calls}{_VALUES}'
+        grammar = CallGrammar(self.kit, self.question, self._is_needed)
+        return grammar.of(self.wanted or self.kit.tools, self.kept)
 
-    def omissions(self, code: str) -> list[str]:
-        """What the calls leave out of the request."""
-        unused = [f"It leaves out {given}." for given in self._unused(code)]
-        return [f"It leaves out {name}()." for name in self._forgotten(code)] + unused
+    def faults(self, code: str) -> list[str]:
+        """What the calls add to the request, and what they leave out."""
+        return [
+            *(f"Nothing asks for {name}()." for name in self._unasked(code)),
+            *(f"It leaves out {name}()." for name in self._forgotten(code)),
+            *(f"It leaves out {given}." for given in self._unused(code)),
+        ]
 
     def with_room_for(self, code: str) -> "Toolbox":
-        """For a reply that must spell out the arguments that these calls skip, or add a call."""
+        """For a reply that must drop a call, add one, or spell out the arguments it skipped."""
+        if self._unasked(code):
+            return replace(self, wanted=tuple(self._spoken_of(self.question)))
         lines, forgotten = code.splitlines(), self._forgotten(code)
         kinds = {str if given[0] == "'" else float for given in self._unused(code)}
         skipped = {
             parameter.name
             for line in lines
-            if not forgotten and (function := self.functions.get(line.partition("(")[0]))
-            for parameter in _parameters(function)
+            if not forgotten and (tool := self.kit.tools.get(line.partition("(")[0]))
+            for parameter in tool.parameters
             if f"{parameter.name}=" not in line
             and (float if parameter.annotation is int else parameter.annotation) in kinds
         }
@@ -91,38 +94,49 @@ class Toolbox:
         return replace(self, kept=tuple(lines), wanted=tuple(forgotten))
 
     def afresh(self) -> "Toolbox":
-        return Toolbox(self.functions, self.question)
+        return Toolbox(self.kit, self.question)
+
+    def gathered(self, code: str) -> str:
+        """Several calls as one list, so that the answer holds every result."""
+        calls = code.splitlines()
+        if not self._may_repeat:  # Small models loop.
+            calls = list(dict.fromkeys(calls))
+        tools = [self.kit.tools.get(call.partition("(")[0]) for call in calls]
+        if len(calls) == 1 or all(tool and tool.acts for tool in tools):
+            return "\n".join(calls)
+        return "[\n" + "".join(f"    {call},\n" for call in calls) + "]"
+
+    @property
+    def _may_repeat(self) -> bool:
+        given = _GIVEN.findall(self.question)
+        return bool(_REPEATS.search(self.question)) or len(set(given)) < len(given)
 
     def _unused(self, code: str) -> list[str]:
         return [given for given in _GIVEN.findall(self.question) if not _holds(code, given)]
 
     def _forgotten(self, code: str) -> list[str]:
         """The functions named for words of the request that no call accounts for."""
-        called = [name for name in self.functions if f"\n{name}(" in f"\n{code}"]
-        left = _telling(self.question) - _telling(code).union(
-            *(_about(n, self.functions[n]) for n in called)
-        )
+        left = _telling(self.question) - _telling(code).union(*map(self._about, self._called(code)))
         enough = 1 if self._unused(code) else 2
         several = _SEVERAL_TASKS.search(self.question)
-        return [n for n in self.functions if several and len(_telling(n) & left) >= enough]
+        return [n for n in self.kit.tools if several and len(_telling(n) & left) >= enough]
 
-    def _arguments(self, name: str) -> str:
-        parameters = _parameters(self.functions[name])
-        parameters.sort(key=lambda parameter: parameter.default is not parameter.empty)
+    def _unasked(self, code: str) -> list[str]:
+        """Actions beside the ones that each clause speaks of. Small models repeat earlier ones."""
+        called, spoken = self._called(code), self._spoken_of(self.question)
+        clauses = filter(str.strip, _CLAUSES.split(self.question))
+        if set(called).isdisjoint(spoken) or not all(map(self._spoken_of, clauses)):
+            return []
+        return [name for name in called if self.kit.tools[name].acts and name not in spoken]
 
-        def written(parameter: inspect.Parameter, lead: str) -> str:
-            return f"{quoted(f'{lead}{parameter.name}=')} {_value(parameter.annotation)}"
+    def _called(self, code: str) -> list[str]:
+        return [name for name in self.kit.tools if f"\n{name}(" in f"\n{code}"]
 
-        def starting_at(first: int) -> str:
-            rest = (
-                f"({written(p, ', ')}){'' if self._is_needed(p) else '?'}"
-                for p in parameters[first + 1 :]
-            )
-            return " ".join([written(parameters[first], ""), *rest])
+    def _spoken_of(self, text: str) -> list[str]:
+        return [name for name in self.kit.tools if self._about(name) & _telling(text)]
 
-        if parameters and self._is_needed(parameters[0]):
-            return starting_at(0)
-        return f"({' | '.join(map(starting_at, range(len(parameters))))})?" if parameters else ""
+    def _about(self, name: str) -> set[str]:
+        return _telling(f"{name} {self.kit.tools[name].doc}")
 
     def _is_needed(self, parameter: inspect.Parameter) -> bool:
         """So is a switch that the request names, which small models tend to skip."""
@@ -131,14 +145,8 @@ class Toolbox:
         return parameter.default is parameter.empty or spoken or parameter.name in self.skipped
 
 
-def gathered(code: str) -> str:
-    """Several calls as one list, so that the answer holds every result."""
-    calls = list(dict.fromkeys(code.splitlines()))
-    return calls[0] if len(calls) == 1 else "[\n" + "".join(f"    {c},\n" for c in calls) + "]"
-
-
-def _parameters(function: Any) -> list[inspect.Parameter]:
-    return list(inspect.signature(function).parameters.values())
+def are_calls(body: list[ast.stmt]) -> bool:
+    return all(isinstance(line, ast.Expr) and line.lineno == line.end_lineno for line in body)
 
 
 def _holds(code: str, given: str) -> bool:
@@ -149,29 +157,5 @@ def _holds(code: str, given: str) -> bool:
     return digits in re.sub(r"[.,]", "", code)
 
 
-def _about(name: str, function: Any) -> set[str]:
-    return _telling(f"{name} {function.__doc__ or ''}")
-
-
 def _telling(text: str) -> set[str]:
     return {stem(word) for word in words(text) if len(word) > 3 and word not in FILLER}
-
-
-def _members(holder: Mapping[str, object], path: str, depth: int) -> Iterator[tuple[str, Any]]:
-    for name, member in holder.items():
-        if type(member) is SimpleNamespace and depth:
-            yield from _members(vars(member), f"{path}{name}.", depth - 1)
-        elif not issubclass(type(member), ModuleType):
-            yield path + name, member
-
-
-def _value(annotation: Any) -> str:
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
-    if origin is typing.Literal:
-        written = (quoted(each) if isinstance(each, str) else repr(each) for each in arguments)
-        return f"({' | '.join(map(quoted, written))})"
-    if origin is list and arguments:
-        item = _value(arguments[0])
-        return f'"[" ({item} (", " {item})*)? "]"'
-    kind = origin or annotation
-    return str(kind.__name__) if kind in (int, float, str, bool, list, dict) else "any"

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
+from cave_magic.runtime.describe import definitions
 from cave_magic.semantic.coach import roles
 from cave_magic.semantic.coach.reading import Reading
 from cave_magic.semantic.coach.roles import literal
@@ -27,6 +28,10 @@ _IMPORTS = {
         name: f"from {module} import {name}"
         for module, names in {
             "scipy.stats": "pearsonr spearmanr shapiro zscore skew kurtosis ttest_ind f_oneway",
+            "sklearn.cluster": "KMeans",
+            "sklearn.ensemble": "RandomForestClassifier RandomForestRegressor",
+            "sklearn.impute": "SimpleImputer",
+            "sklearn.preprocessing": "LabelEncoder MinMaxScaler OneHotEncoder StandardScaler",
             "sklearn.linear_model": "LinearRegression LogisticRegression",
             "sklearn.model_selection": "train_test_split",
             "sklearn.metrics": "accuracy_score mean_squared_error r2_score",
@@ -207,6 +212,22 @@ def _use_the_loaded_table(tree: ast.Module, code: str, setting: Setting) -> Iter
                     yield node, f"{next(iter(reading.tables))}.copy()"
 
 
+def _use_the_live_object(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
+    """Small models make a blank object of a class, where the user means the one that they have."""
+    if re.search(r"(?i)\b(?:new|another|create|fresh|empty|blank)\b", setting.reading.question):
+        return
+    for statement in tree.body:
+        match statement:
+            case ast.Assign([ast.Name(target)], ast.Call(ast.Name(kind), [], [])):
+                held = setting.namespace.get(target)
+                if (
+                    type(held).__name__ == kind
+                    and not definitions.is_opaque(held)
+                    and tree.body[1:]
+                ):
+                    yield statement, ""
+
+
 def _spell_columns(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
     """Only case, spacing and plurals. Anything further off might mean another column."""
 
@@ -274,6 +295,7 @@ _REPAIRS: tuple[Callable[[ast.Module, str, Setting], Iterator[Edit]], ...] = (
     _restore_the_join,
     _name_the_table,
     _use_the_loaded_table,
+    _use_the_live_object,
     _spell_columns,
     _parse_dates,
     _parse_numbers,
