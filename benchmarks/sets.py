@@ -5,12 +5,12 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from benchmarks import bfcl, dabench, everyday, rows, stateful
+from benchmarks import bfcl, dabench, everyday, rows, stateful, stateful_heldout
 from benchmarks.tasks import scorers
 from cave_magic import Task
 
-SETS = ("everyday", "heldout", "dabench", "bfcl", "rows", "stateful")
-OF_FUNCTIONS = ("bfcl", "stateful")
+SETS = ("everyday", "heldout", "dabench", "bfcl", "rows", "stateful", "stateful-heldout")
+OF_FUNCTIONS = ("bfcl", "stateful", "stateful-heldout")
 """The peers are set up for tables, so they are not asked these."""
 
 
@@ -21,6 +21,8 @@ def load(name: str, data: Path | None) -> list[Task]:
         return rows.load()
     if name == "stateful":
         return stateful.load()
+    if name == "stateful-heldout":
+        return stateful_heldout.load()
     if data is None or not (data / name).is_dir():
         raise SystemExit(f"{name} needs --data: a folder with the upstream files in {name}/.")
     return bfcl.load(data / name) if name == "bfcl" else dabench.load(data / name)

@@ -76,12 +76,18 @@ HOME: list[Script] = [
         ),
     ],
 ]
+SCRIPTS = {worlds.shop: SHOP, worlds.home: HOME}
 
 
 def load() -> list[Task]:
+    return conversations(SCRIPTS)
+
+
+def conversations(by_world: dict[Callable[[], Namespace], list[Script]]) -> list[Task]:
+    """A task for each script. A world keeps its state in the variable that has its name."""
     return [
         Task(world, [_turn(world, number, script[: n + 1], script) for n in range(len(script))])
-        for world, scripts in ((worlds.shop, SHOP), (worlds.home, HOME))
+        for world, scripts in by_world.items()
         for number, script in enumerate(scripts, 1)
     ]
 

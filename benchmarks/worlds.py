@@ -10,7 +10,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 _TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
 
-def _tool(prefix: str = "") -> Callable[[F], F]:
+def tool(prefix: str = "") -> Callable[[F], F]:
     """Gives a function the JSON schema that says what its signature and docstring say."""
 
     def described(function: F) -> F:
@@ -26,7 +26,7 @@ def _tool(prefix: str = "") -> Callable[[F], F]:
     return described
 
 
-def _one_of(name: str, choices: Any) -> str:
+def one_of(name: str, choices: Any) -> str:
     if name not in choices:
         raise ValueError(f"{name!r} is not one of {list(choices)}")
     return name
@@ -42,24 +42,24 @@ class Shop:
         self.coupon: str | None = None
         self.orders: list[dict[str, Any]] = []
 
-    @_tool("shop.")
+    @tool("shop.")
     def add_to_cart(self, item: str, quantity: int) -> None:
         """Put this many more of an item in the cart."""
         self.set_quantity(item, self.cart.get(item, 0) + quantity)
 
-    @_tool("shop.")
+    @tool("shop.")
     def set_quantity(self, item: str, quantity: int) -> None:
         """Set how many of an item the cart holds. 0 takes it out."""
-        if not 0 <= quantity <= self.stock[_one_of(item, self.stock)]:
+        if not 0 <= quantity <= self.stock[one_of(item, self.stock)]:
             raise ValueError(f"The stock of {item} is {self.stock[item]}")
         self.cart = {name: n for name, n in (self.cart | {item: quantity}).items() if n}
 
-    @_tool("shop.")
+    @tool("shop.")
     def apply_coupon(self, code: str) -> None:
         """Use a coupon on the next order."""
         self.coupon = code
 
-    @_tool("shop.")
+    @tool("shop.")
     def checkout(self, city: str) -> None:
         """Order what is in the cart, for delivery to a city. This empties the cart."""
         if not self.cart:
@@ -68,27 +68,27 @@ class Shop:
         self.stock = {item: n - self.cart.get(item, 0) for item, n in self.stock.items()}
         self.cart, self.coupon = {}, None
 
-    @_tool("shop.")
+    @tool("shop.")
     def restock(self, item: str, quantity: int) -> None:
         """Add this many of an item to the stock."""
-        self.stock[_one_of(item, self.stock)] += quantity
+        self.stock[one_of(item, self.stock)] += quantity
 
-    @_tool("shop.")
+    @tool("shop.")
     def set_price(self, item: str, price: float) -> None:
         """Change the price of an item."""
-        self.prices[_one_of(item, self.prices)] = price  # type: ignore[assignment]
+        self.prices[one_of(item, self.prices)] = price  # type: ignore[assignment]
 
-    @_tool("shop.")
+    @tool("shop.")
     def price_of(self, item: str) -> float:
         """The price of an item."""
-        return self.prices[_one_of(item, self.prices)]
+        return self.prices[one_of(item, self.prices)]
 
-    @_tool("shop.")
+    @tool("shop.")
     def stock_of(self, item: str) -> int:
         """How many of an item are in stock."""
-        return self.stock[_one_of(item, self.stock)]
+        return self.stock[one_of(item, self.stock)]
 
-    @_tool("shop.")
+    @tool("shop.")
     def cart_total(self) -> float:
         """The price of everything in the cart."""
         return sum(self.prices[item] * n for item, n in self.cart.items())
@@ -111,40 +111,40 @@ def shop() -> Namespace:
 def home() -> Namespace:
     home = Home()
 
-    @_tool()
+    @tool()
     def set_light(room: str, brightness: int) -> None:
         """Set a room's light, from 0 (off) to 100 (full)."""
-        home.lights[_one_of(room, home.lights)] = brightness
+        home.lights[one_of(room, home.lights)] = brightness
 
-    @_tool()
+    @tool()
     def get_light(room: str) -> int:
         """The brightness of a room's light."""
-        return home.lights[_one_of(room, home.lights)]
+        return home.lights[one_of(room, home.lights)]
 
-    @_tool()
+    @tool()
     def set_thermostat(degrees: float) -> None:
         """Set the temperature that the heating keeps."""
         home.thermostat = degrees
 
-    @_tool()
+    @tool()
     def get_thermostat() -> float:
         """The temperature that the heating keeps."""
         return home.thermostat
 
-    @_tool()
+    @tool()
     def set_lock(door: str, locked: bool) -> None:
         """Lock or unlock a door."""
-        home.locked[_one_of(door, home.locked)] = locked
+        home.locked[one_of(door, home.locked)] = locked
 
-    @_tool()
+    @tool()
     def play_music(genre: str) -> None:
         """Play music of a genre."""
         home.playing = genre.lower()
 
-    @_tool()
+    @tool()
     def stop_music() -> None:
         """Stop the music."""
         home.playing = None
 
     tools = set_light, get_light, set_thermostat, get_thermostat, set_lock, play_music, stop_music
-    return {"home": home} | {tool.__name__: tool for tool in tools}
+    return {"home": home} | {each.__name__: each for each in tools}

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks import answers, bfcl, dabench, everyday, rows, sets, stateful
+from benchmarks import answers, bfcl, dabench, everyday, rows, sets, stateful, stateful_heldout
 from benchmarks.endpoint import Endpoint
 from benchmarks.loopback import Scripted
 from benchmarks.meter import Meter
@@ -246,8 +246,12 @@ def test_a_run_resumes_and_outlives_a_question_that_never_ends(tmp_path, monkeyp
     assert "| plain | 1 of 3 (33%) | 1.00 |" in capsys.readouterr().out
 
 
-def test_the_stateful_references_earn_every_reward_and_doing_nothing_earns_none():
-    for task, script in zip(stateful.load(), stateful.SHOP + stateful.HOME, strict=True):
+@pytest.mark.parametrize(
+    ("name", "module"), [("stateful", stateful), ("stateful-heldout", stateful_heldout)]
+)
+def test_the_stateful_references_earn_every_reward_and_doing_nothing_earns_none(name, module):
+    scripts = [script for listed in module.SCRIPTS.values() for script in listed]
+    for task, script in zip(sets.load(name, None), scripts, strict=True):
         for codes, reward in (([code for _, code in script], 1), (["0"] * len(script), 0)):
             model = ScriptedModel(*map(final, codes))
             assert roll_out(task, model=model, approve="all")[0].reward == reward
