@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from cave_magic.errors import StoreError
-from tests.store.test_checkpoints import load, save
+from tests.store.checkpointing import load, save
 
 # In a small process of its own, from which forking is cheap and safe.
 KILLER = """
