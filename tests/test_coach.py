@@ -82,14 +82,22 @@ BLANKS = {
     "pair": 'sales["sale_id"].lt(60).map({True: "web", False: "shop"})',
     "one": '"web"',
     "other": '"shop"',
+    "yes": '"web"',
+    "no": '"shop"',
+    "aggs": '["min", "max"]',
+    "cols": '["qty", "Unit Price"]',
+    "target": '"qty"',
+    "used": '["qty", "Unit Price"]',
+    "inputs": 'd[["Unit Price"]]',
 }
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("library", ["pandas", "polars"])
-def test_every_recipe_runs(library):
+def test_every_recipe_runs(library, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     imports = "import matplotlib.pyplot as plt\nfrom scipy import stats\n"
-    imports += "from sklearn.linear_model import LinearRegression\n"
+    imports += "from sklearn.linear_model import LinearRegression, LogisticRegression\n"
     imports += "from sklearn.metrics import mean_squared_error\n"
     imports += "from sklearn.model_selection import train_test_split\n"
     question = "unit price and qty by channel and item for Peru"
@@ -275,13 +283,3 @@ def test_a_second_try_is_not_held_to_an_example_that_lacks_a_named_column():
     right = 'len(sales[sales["qty"] % 2 == 1])'
     _, model, _ = ask("How many sales have an odd qty?", "len(sales)", right)
     assert model.requests[0].grammar == model.requests[1].grammar
-
-
-def test_a_long_task_has_to_start_from_the_table():
-    question = (
-        "Fit a line that predicts the unit price from the qty. Split the rows into a training set "
-        "and a test set first, with a fifth for the test. Then report the error on the test set, "
-        "rounded to two places, and the slope of the line."
-    )
-    _, model, _ = ask(question, *["len(sales)"] * 3)
-    assert '("sales")' in model.requests[0].grammar

@@ -77,6 +77,9 @@ def test_each_kind_of_condition(question, mask):
             'figures = t.groupby("state")["cost"].mean()\nfigures["OH"] - figures["abc"]',
         ),
         ("Remove rows where rating is missing", 't = t[~(t["rating"].isna())]'),
+        ("Save it to parcels.csv", 't.to_csv("abc.csv", index=False)'),
+        ("Min and max cost per state", 't.groupby("state")["cost"].agg(["min", "max"])'),
+        ("Show only the label and cost columns", 't[["label", "cost"]]'),
     ],
 )
 def test_filters_figures_and_uses_combine(question, code):
@@ -124,6 +127,19 @@ def test_a_follow_up_takes_over_what_it_points_to(asked, code, result, question,
 @pytest.mark.parametrize("question", ["How long does it take?", "How many rows are there?"])
 def test_an_empty_it_or_there_points_to_nothing(question):
     assert not follows_up(question)
+
+
+def test_rows_with_no_match_in_another_table():
+    tables = NAMESPACE | {"claims": pd.DataFrame({"parcel_id": [1, 2], "amount": [1.5, 2.5]})}
+    reading = read("How many parcels are not in claims?", tables, None, sees_values=True)
+    assert likest(reading, tables, None)[0][1] == (
+        'len(t[~t["parcel_id"].isin(claims["parcel_id"])])'
+    )
+
+
+def test_a_model_gets_its_text_inputs_encoded():
+    code = example("Predict the cost from weight and service with a linear regression")
+    assert 'pd.get_dummies(d[["weight_g", "service"]], drop_first=True), d["cost"]' in code
 
 
 def test_a_long_task_is_not_filtered_by_the_numbers_in_its_method():

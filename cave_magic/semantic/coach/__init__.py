@@ -77,8 +77,6 @@ class Coach(Style):
             return self._tools.grammar()
         if self._held_to_form:
             return shapes.like(self._likest, self._reading)
-        if self._reading.tables and not self._reading.is_short:
-            return shapes.starting_from(self._reading.tables)
         return shapes.CODE_ONLY
 
     def review(self, reply: Reply, *, may_retry: bool) -> Draft:

@@ -19,6 +19,8 @@ def wrong_kind(reading: Reading, outcome: Outcome) -> str:
         return "" if outcome.figures else "That drew nothing. End with .plot()."
     if reading.asks_for_change:
         return "" if outcome.changes else "That changed nothing. Assign the result."
+    if value is None and not (outcome.output or outcome.figures or outcome.changes):
+        return "That gives nothing. End with one expression."
     fractional = isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral)
     if fractional and re.match(r"(?:(?:in|on) )?(?:which|who|when)\b", question):
         return "That is a number. Give the name instead, with idxmax or idxmin."

@@ -2,6 +2,7 @@
 
 import re
 
+from cave_magic.runtime.describe import Column
 from cave_magic.semantic.coach import roles
 from cave_magic.semantic.coach.conditions import numbers
 from cave_magic.semantic.coach.linking import row_nouns
@@ -9,7 +10,16 @@ from cave_magic.semantic.coach.mentions import Mention
 from cave_magic.semantic.coach.parts import AGE, Parts
 from cave_magic.semantic.coach.reading import Reading
 from cave_magic.semantic.coach.source import Source
-from cave_magic.semantic.coach.wording import AGGREGATE, EACH, EXTREME, METHODS, ideas, stem, stems
+from cave_magic.semantic.coach.wording import (
+    AGGREGATE,
+    COUNT,
+    EACH,
+    EXTREME,
+    METHODS,
+    ideas,
+    stem,
+    stems,
+)
 
 AGGREGATES = {
     "std": ("standard deviation of", "std"),
@@ -21,10 +31,37 @@ AGGREGATES = {
 _THE_MOST = re.compile(
     rf"(?i)(?:what(?:'s| is| was) |find )?(?:the |our |my )?{EXTREME}((?:[ -]\w+){{1,3}})"
 )
+_WITHIN = r"(?i)\b(?:(?:of|in|for) (?:its|their|that|the same)|within)\b"
+_METHOD = r"min(?:imum)?|max(?:imum)?|mean|average|median|sum|count|std|standard deviation"
+_LISTED = re.compile(rf"(?i)\b(?:(?:{_METHOD})(?:,? and |, |/)(?:the )?)+(?:{_METHOD})\b")
+
+
+def listed_aggregates(text: str) -> list[str]:
+    """The methods for `the minimum, maximum and average`."""
+    said = re.findall(_METHOD, found[0].lower()) if (found := _LISTED.search(text)) else []
+    methods = {"average": "mean", "standard deviation": "std"}
+    return [methods.get(word, word.removesuffix("imum")) for word in said]
+
+
+def modelled(source: Source, parts: Parts) -> tuple[Column, list[Column]] | None:
+    """What a model is to predict, and from what: with nothing named, from every other figure."""
+    named = [m for m in parts.named if not roles.is_date(m.column)]
+    named.sort(key=lambda mention: not mention.follows(r"(?:predict|classify)\w*(?: \w+){0,2}"))
+    if not named:
+        return None
+    target, *inputs = (mention.column for mention in named)
+    inputs = inputs or [c for c in source.columns if roles.holds_figures(c) and c is not target]
+    return (target, inputs) if inputs else None
 
 
 def meant(reading: Reading, source: Source, parts: Parts) -> set[str]:
     found = set(reading.ideas)
+    if "classify" in found:
+        found.discard("regression")
+    if "duplicate" in found and parts.named and "whether" in found:
+        found.discard("show")
+    if {"first", "latest"} <= found and found & {"change", "return"}:
+        return found - {"return"} | {"change"}
     if found & METHODS:
         return found - {"count", "each", "sum", "missing", "share", "percent", "difference"}
     if parts.quantity:
@@ -55,6 +92,15 @@ def _groups(found: set[str], reading: Reading, source: Source, parts: Parts) -> 
     """`Paid by card` and `top 5 by price` have no groups. `Men and women` are two."""
     if parts.pair and not found & {"difference", "ratio", "change", "which"}:
         return found | {"each"}
+    if parts.keys and any(m.said.endswith("ed") and m.precedes("by") for m in parts.measures):
+        found = found | {"each"}  # In `speed by road`, the word before `by` is no verb.
+        return found - {"each"} if found & {"several", "extreme"} else found
+    if re.match(r"(?i)(?:sort|order)\b", reading.question) and not found & {*AGGREGATES, "count"}:
+        return found - {"each"} | {"show"}
+    if parts.keys and "fill" in found:
+        return found | {"each"} if re.search(_WITHIN, reading.question) else found
+    if "difference" in found and not parts.pair and any(map(_is_ranged_over, parts.named)):
+        return found - {"difference"} | {"each"}
     if parts.keys and "sort" in found and found & {*AGGREGATES, "count"}:
         return found - {"extreme", "first"} | {"each"}
     keys = [mention for mention in parts.named if mention not in parts.measures]
@@ -72,6 +118,10 @@ def _groups(found: set[str], reading: Reading, source: Source, parts: Parts) -> 
         if not (cue.start(1) in linked or per_row or parts.quantity):
             return found
     return found - {"each"}
+
+
+def _is_ranged_over(mention: Mention) -> bool:
+    return roles.is_text(mention.column) and mention.follows("(?:between|across|by)(?: the)?")
 
 
 def _amounts(found: set[str], reading: Reading, source: Source, parts: Parts) -> set[str]:
@@ -112,7 +162,7 @@ def _counts(found: set[str], reading: Reading, source: Source, parts: Parts) -> 
     if parts.measures or parts.quantity:
         return found
     most = re.search(r"(?i)\b(?:(?:most|least) \w|fewest|top|(?:larg|bigg|small)est)", reading.gist)
-    grouped = found & {"each", "plot", "difference", "table", "common"} or most
+    grouped = found & {"each", "plot", "difference", "ratio", "table", "common"} or most
     if (
         (parts.keys or (most and "which" in found))
         and (grouped or numbers.on_groups(reading, source))
@@ -129,6 +179,8 @@ def _subject(found: set[str], reading: Reading, source: Source, parts: Parts) ->
         nouns = set(stems(wanted[1])) - {stems(m.said)[0] for m in parts.measures}
         if nouns & row_nouns(reading.tables):
             return found | {"which"}
+    if any(m.sure and m.follows(rf"{COUNT} {EXTREME}") for m in parts.measures):
+        return found | {"values"}
     for mention in parts.named:
         if roles.holds_figures(mention.column) or roles.is_date(mention.column):
             continue

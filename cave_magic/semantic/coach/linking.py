@@ -82,6 +82,8 @@ def _is_meant(mention: Mention, others: list[Mention], nouns: set[str], table: T
         measured = mention.follows(AGGREGATE) or (mention.sure and column.kind == "float")
         is_figure = measured and _spells(mention) and not _numbers_rows(column, table)
         return is_figure or bool(ideas(word))
+    if word in ("first", "last") and not mention.sure and roles.is_measure(column):
+        return False
     if re.fullmatch(_PERIODS, word) and roles.holds_figures(column):
         whole = mention.sure and not mention.precedes("of (?:the )?week")
         return whole or mention.follows(rf"{COUNT}|many|{EXTREME}")
@@ -90,7 +92,7 @@ def _is_meant(mention: Mention, others: list[Mention], nouns: set[str], table: T
 
 def _picks_one(mention: Mention, others: list[Mention]) -> bool:
     """`Which customer` is about customer_name, but `the customers' age` is not."""
-    picked = mention.follows(rf"what|list the(?: \w+)?|the {COUNT}|{EXTREME}[ -]\w+")
+    picked = mention.follows(rf"what|no|without an?|list the(?: \w+)?|the {COUNT}|{EXTREME}[ -]\w+")
     qualifies = any(other.start == mention.end + 1 and other.sure for other in others)
     return (mention.groups or picked or mention.precedes(r"#?\d+|with")) and not qualifies
 

@@ -29,6 +29,7 @@ _MARKS = {
         "Count with len().",
     ),
 }
+_BARE_EXTREME = r"(?m)^(?!.*groupby).*[\])]\.(?:max|min)\(\)\Z|\(\)\.(?:max|min)\(\)\Z"
 _NEW_NAME = re.compile(
     r"""\b(?:called|named|call it|as)\s+["'`]?(\w+)["'`]?\s*(?:[.:,]|$|with|that)"""
     r"""|\ban? ["'`]?(?!new\b)(\w+)["'`]? column"""
@@ -104,7 +105,7 @@ def _unasked(code: str, reading: Reading) -> Iterator[str]:
         yield "Find the highest, with idxmax."
     if "low" in ideas and highest and not lowest:
         yield "Find the lowest, with idxmin."
-    if {"which", "extreme"} <= ideas and re.search(r"[\])]\.(?:max|min)\(\)$", code):
+    if {"which", "extreme"} <= ideas and re.search(_BARE_EXTREME, code):
         yield "That gives a number. Find which one, with idxmax or idxmin."
     if "which" in ideas and re.search(
         r"(?m)^(?!.*(?:groupby|index|counts|loc)).*\]\.idxm..\(\)$", code

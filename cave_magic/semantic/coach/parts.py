@@ -18,6 +18,7 @@ _FILTERS = 3
 AGE = r"(?i)\b(?:(old|earli)|new|young|lat)est\b"
 _PERIODS = {
     "weekday": r"weekday|day of (?:the )?week",
+    "week": r"weeks?|weekly",
     "month": r"months?|monthly",
     "quarter": r"quarters?|quarterly",
     "year": r"years?|yearly|annual\w*",
@@ -25,6 +26,8 @@ _PERIODS = {
     "date": r"(?:per|each|by|which|what|busiest|single) (?:day|date)",
 }
 _NEEDS_A_FIGURE = rf"(?i)\b(?:{AGGREGATE}|how much|peak|highest|lowest)\b"
+_AS_LABELS = r"(?:common|frequent|distinct|unique|different)(?: number of)?"
+_BANDS = r"(?:group|band|bracket|bucket|bin)s?"
 _NO_KEY_AFTER = r"(?:\d|\b(?:many|all|an?|in|that|one|the next|same))[ -]$"
 
 
@@ -66,18 +69,23 @@ class Parts:
 def parts_of(reading: Reading, source: Source) -> Parts:
     filters, pair = conditions(reading, source)[:_FILTERS], _pair(reading, source)
     named = _free(reading, source, filters)
-    if pair and reading.ideas & {"difference", "ratio", "change"}:
+    if pair and (reading.ideas & {"difference", "ratio", "change"} or pair.key.name == "year"):
         filters = [each for each in filters if pair.column not in each.columns]
         named = [mention for mention in named if mention.column is not pair.column]
     groups = [mention for mention in named if _is_key(mention, reading, source)]
     groups.sort(key=lambda mention: not mention.groups or mention.follows("which"))
-    measures = [m for m in named if m not in groups and roles.holds_figures(m.column)]
+    banded = [m for m in named if roles.is_measure(m.column) and m.precedes(_BANDS)]
+    measures = [m for m in named if m not in groups + banded and roles.holds_figures(m.column)]
+    measures = [m for m in measures if not m.follows(_AS_LABELS)]
     measures = measures or _unsaid_measure(reading, source)
     if "extreme" in reading.ideas:
         # `Which` needs only the measure that ranks. `The price of the oldest` has it second.
         measures.sort(key=lambda mention: _ranks(mention) != ("which" in reading.ideas))
     periods = list(_periods(reading, source, measured=bool(measures)))
     keys = [key for key, groups_rows in periods if groups_rows]
+    for mention in banded:
+        code = f"{source.series(mention.column)} // 10 * 10"
+        keys.append(Key(f"{mention.column.label} group of 10", code, code))
     counted = [m for m in groups if m.follows(COUNTED) and (keys or groups[1:])]
     ranked = [mention.column for mention in measures]
     keys += [
@@ -99,8 +107,12 @@ def _pair(reading: Reading, source: Source) -> Pair | None:
         )
         if len(asked) > 1 and not either and not pooled:
             return Pair(column, Key.of(source, column), *labels.stand_ins(asked)[:2])
+    for mention in source.mentions if reading.sees_values else ():
+        if (flag := roles.yes_and_no(mention.column)) and mention.follows("(?:than|and|vs|to) non"):
+            return Pair(mention.column, Key.of(source, mention.column), *flag)
     years = source.period("year")
-    if years and len(YEAR.findall(reading.gist)) == 2 and reading.ideas & {"difference", "change"}:
+    compared = reading.ideas & {"difference", "change"} or re.search(labels.COMPARES, reading.gist)
+    if years and len(YEAR.findall(reading.gist)) == 2 and compared:
         return Pair(years[0], Key("year", years[1], years[1]), 1999, 1991)
     return None
 
@@ -127,10 +139,14 @@ def _is_key(mention: Mention, reading: Reading, source: Source) -> bool:
         return True
     if roles.is_year(column):
         return not mention.follows("all|the")
+    picked = mention.follows("which|each|every") and mention is not source.mentions[-1]
+    if picked and column.kind == "integer" and reading.ideas & {"mean", "median", "sum"}:
+        return source.repeats(column)
     discrete = column.kind == "boolean" or roles.has_few_values(column)
     compared = roles.yes_and_no(column) and re.search(labels.COMPARES, reading.gist)
     ranks = mention.follows("by") and reading.ideas & {"several", "extreme", "sort"}
-    return discrete and (mention.groups or bool(compared)) and not ranks
+    own = "fill" in reading.ideas and mention.follows("its|their|same")
+    return discrete and (mention.groups or bool(compared) or own) and not ranks
 
 
 def _unsaid_measure(reading: Reading, source: Source) -> list[Mention]:
@@ -157,6 +173,8 @@ def _periods(reading: Reading, source: Source, *, measured: bool) -> Iterator[tu
         said = re.search(rf"(?i)(?<![a-z])(?:{pattern})\b", reading.gist)
         if not (said and (period := source.period(part)) and roles.is_date(period[0])):
             continue
+        if said[0].lower() == "monthly" and _spans_years(period[0], reading):
+            period = source.period("calendar month") or period
         column, code = period
         if any(m.start < said.end() <= m.end and m.column is not column for m in source.mentions):
             continue
@@ -168,3 +186,9 @@ def _periods(reading: Reading, source: Source, *, measured: bool) -> Iterator[tu
                 not re.search(_NO_KEY_AFTER, reading.gist[: said.start()]),
             )
             return
+
+
+def _spans_years(column: Column, reading: Reading) -> bool:
+    """Then `monthly` does not pool one January with the next."""
+    ends = set(YEAR.findall(f"{column.low} {column.high}")) if reading.sees_values else set()
+    return len(ends) != 1 and len(YEAR.findall(reading.gist)) != 1

@@ -13,20 +13,22 @@ from string import Template
 
 from cave_magic.semantic.coach.slots import Slots
 from cave_magic.semantic.coach.source import Source
-from cave_magic.semantic.coach.wording import CHANGES, METHODS, ideas, stems, words
+from cave_magic.semantic.coach.wording import CHANGES, FILES, METHODS, ideas, stems, words
 
 Example = tuple[str, str]
 Entry = dict[str, str]
 
-BLANKS = frozenset(words("n m c id g h mask agg pair part last test calc all"))
+BLANKS = frozenset(words("n m c id g h mask agg pair part last test calc cols aggs"))
 """Those whose presence says what kind of question it is."""
 # These decide what kind of result comes out, so they count for more than their rarity.
 _EMPHASIS = {
-    **dict.fromkeys([*CHANGES, "count", "several", "test", "pair"], 3.0),
+    **dict.fromkeys([*CHANGES, "count", "several", "test", "pair", "aggs"], 3.0),
     **dict.fromkeys(["each", "n", "mask", "which", "share", "last", "agg", "extreme"], 2.0),
+    **dict.fromkeys(["common", "row", "sort", "list", "quantile", "colour", "missing"], 2.0),
     **dict.fromkeys(METHODS, 4.0),
-    **dict.fromkeys(["c", "all", "round"], 0.3),
+    **dict.fromkeys(["c", "cols", "round"], 0.3),
     **dict.fromkeys(["id", "show", "shape", "whether"], 0.5),
+    **dict.fromkeys(["types", "random", "period", "heatmap", "join", *FILES], 3.0),
     "plot": 6.0,
 }
 
@@ -80,7 +82,7 @@ def _recipe(entry: Entry) -> Recipe:
     plain = ask.substitute(dict.fromkeys(blanks, "X") | neutral)
     blanks |= {"last", "calc", "pair"} & set(code["pandas"].get_identifiers())
     blanks |= {"mask"} if "event" in blanks else set()
-    blanks |= {"n"} if blanks & {"calc", "all"} else set()
+    blanks |= {"n"} if "calc" in blanks else set()
     counts = {"count"} if re.search(r"size\(|value_counts", entry["pandas"]) else set()
     own = counts | ideas(plain) - {"low"} | (blanks & BLANKS)
     optional = {"mask"} if "rows" in blanks else set()

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterable
 
 from cave_magic.semantic.coach.reading import Reading
 from cave_magic.semantic.coach.roles import literal
@@ -35,14 +34,6 @@ name ::= [a-zA-Z_] [a-zA-Z0-9_]{0,30}
 
 def quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
-
-
-def starting_from(tables: Iterable[str]) -> str:
-    """Left free on a long task, a small model recites a tutorial: imports, then a made-up file."""
-    names = " | ".join(map(quoted, tables))
-    first = r'([a-zA-Z_] [a-zA-Z0-9_, ]{0,30} " = ")? ([a-z_.]{2,24} "("){0,2}'
-    rest = r'[.,)\[] [^`\n]* "\n" line{0,20} "```"'
-    return rf'root ::= "```python\n" {first} ({names}) {rest}{_LINE}'
 
 
 def like(code: str, reading: Reading) -> str:

@@ -36,6 +36,7 @@ def fill(reading: Reading, source: Source, parts: Parts) -> Slots:
     _rows(slots, reading, source, parts.filters)
     _operations(slots, parts)
     _columns(slots, reading, source, parts)
+    _lists(slots, reading, source, parts)
     guess(slots, source, parts, turn=0)
     return slots
 
@@ -47,6 +48,8 @@ def guess(slots: Slots, source: Source, parts: Parts, turn: int) -> None:
     for blank, key in zip("gh", keys, strict=False):
         slots.put(blank, key.name, key.code, asked=key in parts.keys)
         slots.put(f"{blank}_series", key.name, key.series)
+    if keys and keys[0] not in parts.periods:
+        slots.put("category", keys[0].name, keys[0].code)
     measures = [mention.column for mention in parts.measures]
     named = measures + [mention.column for mention in parts.named]
     spare = [c for c in source.columns if roles.holds_figures(c) and c not in named]
@@ -118,13 +121,34 @@ def _columns(slots: Slots, reading: Reading, source: Source, parts: Parts) -> No
         for column in columns[:1]:
             asked = blank in ("c", "id") and column in named
             slots.put(blank, column.label, literal(column.label), asked=asked)
+    if reading.sees_values and named and (flag := roles.yes_and_no(named[0])):
+        for blank, value in zip(("yes", "no"), flag, strict=True):
+            slots.put(blank, value, literal(value))
     if "d" in slots.code:
         times = f"{slots.code['rows']}[{slots.code['d']}]"
         as_text = any(column.kind == "text" for column in source.dates[:1])
         slots.put("dates", "", f"pd.to_datetime({times})" if as_text else times)
-    if labels := [mention.column.label for mention in parts.measures]:
-        listed = f"[{', '.join(map(literal, labels))}]"
-        slots.put("all", ", ".join(map(str, labels)), listed, asked=len(labels) > 2)
+        by = slots.code["d"] + ", key=pd.to_datetime" * as_text
+        slots.put("in_order", "", f"{slots.code['rows']}.sort_values({by})")
+
+
+def _lists(slots: Slots, reading: Reading, source: Source, parts: Parts) -> None:
+    def put(blank: str, items: list[object], *, asked: bool = False) -> None:
+        code = f"[{', '.join(map(literal, items))}]"
+        if items:
+            slots.put(blank, ", ".join(map(str, items)), code, asked=asked)
+
+    put("cols", [mention.column.label for mention in parts.named], asked=True)
+    if (listed := implied.listed_aggregates(reading.gist))[1:]:
+        put("aggs", [*listed], asked=True)
+    if slots.asked & {"regression", "classify"} and (model := implied.modelled(source, parts)):
+        target, inputs = model
+        slots.put("target", target.label, literal(target.label))
+        put("used", [column.label for column in (target, *inputs)])
+        put("inputs", [column.label for column in inputs])
+        table = f"d[{slots.code['inputs']}]"
+        encoded = f"pd.get_dummies({table}, drop_first=True)"
+        slots.code["inputs"] = encoded if any(map(roles.is_text, inputs)) else table
 
 
 def _naming(

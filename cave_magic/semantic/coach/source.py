@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from cave_magic.runtime.describe import Column
-from cave_magic.semantic.coach import roles
+from cave_magic.semantic.coach import joins, roles
 from cave_magic.semantic.coach.mentions import Mention
 from cave_magic.semantic.coach.reading import Reading
 from cave_magic.semantic.coach.roles import literal
-from cave_magic.semantic.coach.wording import stems, words
+from cave_magic.semantic.coach.wording import words
 
 _WEEKDAYS = {
     "weekday": ("day_name()", 'strftime("%A")'),
     "dayofweek": ("dayofweek", "weekday().sub(1)"),
 }
+_SPANS = {"week": ("W", "1w"), "calendar month": ("M", "1mo")}
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Source:
     mentions: list[Mention]
     values: list[Mention]
     merge: str = ""
+    lookup: joins.Lookup | None = None
 
     @property
     def name(self) -> str:
@@ -69,20 +71,16 @@ class Source:
                 break
         if not self.dates:
             return None
+        if part in _SPANS:
+            span = self.pick(f'to_period("{_SPANS[part][0]}")', f'truncate("{_SPANS[part][1]}")')
+            return self.dates[0], f"{self.datetimes(self.dates[0])}.dt.{span}"
         attribute = self.pick(*_WEEKDAYS.get(part, (part, f"{part}()")))
         return self.dates[0], f"{self.datetimes(self.dates[0])}.dt.{attribute}"
 
 
 def source_for(reading: Reading, variables: Mapping[str, Any]) -> Source:
-    first, *others = reading.tables
-    used, merge = [first], ""
-    # A change to a joined copy would leave the user's own table as it was.
-    in_place = reading.asks_for_change and not reading.ideas & {"save", "join"}
-    for other in others if reading.tables[first].library == "pandas" and not in_place else ():
-        pair = sorted([first, other], key=lambda name: -(reading.tables[name].rows or 0))
-        if _needs(reading, first, other) and (keys := _keys(reading, pair[0], pair[1], variables)):
-            used, merge = pair, f"{pair[0]}.merge({pair[1]}, {keys})"
-            break
+    lookup = joins.lookup(reading, variables)
+    used, merge = ([lookup.table], "") if lookup else joins.needed(reading, variables)
     available: dict[object, Column] = {}
     for name in reversed(used):
         available |= {c.label: c for c in reading.tables[name].columns if not c.secret}
@@ -93,7 +91,8 @@ def source_for(reading: Reading, variables: Mapping[str, Any]) -> Source:
     order = [mention.column.label for mention in mentions]
     columns = sorted(available.values(), key=lambda c: [*order, c.label].index(c.label))
     table = reading.tables[used[0]]
-    return Source(tuple(used), table.library, table.rows or 0, columns, mentions, values, merge)
+    rows = table.rows or 0
+    return Source(tuple(used), table.library, rows, columns, mentions, values, merge, lookup)
 
 
 def _one_to_a_word(mentions: list[Mention]) -> list[Mention]:
@@ -108,32 +107,3 @@ def _one_to_a_word(mentions: list[Mention]) -> list[Mention]:
     for mention in sorted(mentions, key=doubt):
         kept += [] if any(map(mention.overlaps, kept)) else [mention]
     return sorted(kept, key=lambda mention: mention.start)
-
-
-def _needs(reading: Reading, first: str, other: str) -> bool:
-    mentions = reading.columns + reading.values
-    own = {mention.start for mention in mentions if mention.table == first}
-    return set(stems(other)) <= set(stems(reading.text)) or any(
-        m.table == other and m.start not in own and (m.value or m.column.label != "name")
-        for m in mentions
-    )
-
-
-def _keys(reading: Reading, many: str, one: str, variables: Mapping[str, Any]) -> str:
-    """The arguments that merge a table with a smaller one that has a unique key."""
-    table, candidates = reading.tables[one], reading.tables[many].columns
-    unique = [c for c in table.columns if c.kind != "float" and c.distinct == table.rows]
-    for key in unique:
-        if any(column.label == key.label for column in candidates):
-            return f"on={literal(key.label)}"
-    for key in unique if table.library == "pandas" else ():
-        for column in candidates:
-            alike = column.kind == key.kind == "text" or (
-                roles.is_key(column) and roles.is_key(key)
-            )
-            if (
-                alike
-                and variables[one][key.label].isin(column.values).sum() > len(column.values) / 2
-            ):
-                return f"left_on={literal(column.label)}, right_on={literal(key.label)}"
-    return ""

@@ -31,7 +31,8 @@ _IDEAS = {
     "sum": r"totals?|sum|summed|altogether|add up|combined|in all(?=\W*$)",
     "mean": r"averages?|averaged|mean|avg|typical\w*",
     "median": r"median",
-    "std": r"standard deviations?|std|stdev|volatil\w+",
+    "std": r"standard deviations?|std|stdev|volatil\w+|spread (?:of|in)"
+    r"|variab(?:le|ility)(?=\W*$| of)",
     "population": r"population (?:standard|variance|std)",
     "variance": r"variance",
     "quantile": r"percentile|quartile|quantile",
@@ -47,7 +48,10 @@ _IDEAS = {
         r"|what (?:day|date|year|month|hour|time)"
     ),
     "each": EACH,
-    "share": r"shares?(?! price)|fractions?|proportions?|percent|percentages?|rate",
+    "share": (
+        r"shares?(?! price)|fractions?|proportions?|percent|percentages?|rate"
+        r"|(?:more|less) (?:often|likely)|how likely|chances?|probability"
+    ),
     "percent": r"percent|percentages?",
     "ratio": r"ratio|times (?:as|more|\w+er)",
     "difference": r"difference|gap|differ|how (?:much|many) (?:more|less|fewer|\w+er)|by how",
@@ -57,6 +61,7 @@ _IDEAS = {
     "duplicate": r"duplicat\w+|repeated|more than once",
     "whether": r"^(?:is|are|was|were|does|do|did|has|have)|whether",
     "show": r"show|list|display|(?<!many )(?<!of )(?:rows|records)",
+    "row": r"(?:rows?|records?|details) (?:with|of|for|that has) the",
     "first": r"first(?! word| class| letter| name)|earliest|(?:start|begin)(?!\w* with)",
     "second": r"(?:second|third|2nd|3rd)[ -](?:most|\w+est)|runner-up",
     "ends of range": (
@@ -66,9 +71,14 @@ _IDEAS = {
     "sort": r"sort|sorted|order(?:ed)? by|^order|^rank|ranked|descending|ascending|\w+est first",
     "correlation": r"correlat\w+|spearman|relationship between",
     "shape": r"columns?",
-    "summary": r"describe|summary|summari[sz]e|overview",
+    "summary": r"describe|summary|summari[sz]e|overview|(?:descriptive|basic) stat\w+",
+    "types": r"d(?:ata ?)?types?|column types|types? of (?:each|every|the) columns?",
+    "random": r"random(?:ly)?(?! forest|_)|(?:a|^) ?sample of|^sample",
+    "period": r"(?:date|time) (?:range|span)|range of dates|(?:what|which) (?:time )?period",
+    "heatmap": r"heat ?map",
     "plot": (
-        r"plot|chart|graph|draw|visuali[sz]e|histogram|scatter\w*|boxplot|pie|^distribution"
+        r"plot|chart|graph|draw|visuali[sz]e|histogram|scatter\w*|boxplot|pie|heat ?map"
+        r"|^distribution"
         r"|^(?:\w+ ){1,2}distribution(?=(?: please)?\W*$)"
     ),
     "bar": r"bars?",
@@ -77,10 +87,11 @@ _IDEAS = {
     "scatter": r"scatter\w*|against|versus|vs",
     "against": r"against|versus|vs",
     "pie": r"pie",
+    "colour": r"colou?r(?:ed)?(?: \w+){0,2} by",
     "box": r"box ?plots?",
     "add": (
         r"(?:add|create|creating|make|derive|need|want|^give(?! me))(?! up| all)\b[^.?]*"
-        r"\b(?:column|feature|field|flag)|new (?:\w+ )?column(?!\?)|add \w+(?= =)"
+        r"\b(?:column|feature|field|flag)|new (?:\w+ )?column(?!\?)|add \w+(?= =)|^flag"
     ),
     "save": (
         r"(?:^|and |, )(?:save|store|assign|put)\b(?!.* (?:chart|column)).* (?:as|in|to|into)"
@@ -89,13 +100,26 @@ _IDEAS = {
     ),
     "scale up": r"^(?:increase|raise|reduce|decrease|multiply|double)",
     "drop": r"(?<!est )(?<!the )drop|remove|delete|discard|get rid|throw (?:out|away)",
-    "keep": r"keep (?:only|just)|only keep",
+    "keep": r"keep (?:only|just)|only keep|^keep(?! it| that)",
     "set": r"^set(?! (?:\w+ )?(?:missing|null|nan|blank|empty))",
     "rename": r"rename",
     "fill": r"fill|imput\w+|(?:replace|set) (?:\w+ )?(?:missing|nulls?|nans?|blanks?|empty)",
     "replace": r"replace(?! (?:\w+ )?(?:missing|null|nan|blank|empty))|recode|swap|^change",
+    "forward": r"forward|ffill|(?:previous|last known|preceding) (?:value|row)",
+    "interpolate": r"^interpolate",
+    "encode": r"one-? ?hot|dumm(?:y|ies)",
+    "map": r"^(?:map|encode)|(?:to|into|as) [01] ?(?:and|or|/) ?[01]",
+    "extract": r"^(?:extract|pull out)",
+    "rank": r"(?:the|an?|their|its) rank(?:ing)?",
+    "return": r"(?:daily|weekly|monthly) returns?|(?:percent\w*|pct|%)[ _]change",
+    "csv": r"\w+\.csv|(?:to|as|into) (?:an? )?csv",
+    "excel": r"\w+\.xlsx|(?:to|as|into) (?:an? )?excel",
+    "parquet": r"\w+\.parquet|(?:to|as|into) (?:an? )?parquet",
     "convert": r"convert|cast|parse|turn",
     "numeric": r"numeric|floats?|(?:to|into) (?:\w+ )?numbers?",
+    "category": r"(?:to|into|as) (?:an? )?categor(?:y|ical)",
+    "text": r"(?:to|into|as) (?:an? )?(?:str|strings?|text)",
+    "index": r"(?:as|to) (?:the |an )?index|set (?:the )?index",
     "integer": r"(?:to|into|as) (?:an? )?(?:int|integer)s?",
     "round": r"round|rounded|rounding|decimal places",
     "round off": r"^round (?!that|it|th[eo]se|them|to)",
@@ -105,12 +129,16 @@ _IDEAS = {
     "strip": r"strip|trim|whitespace",
     "cap": r"^cap|clip",
     "word": (r"(?:first|last)(?: word|_name)|split(?! by|\W*$)|part (?:\w+ ){0,3}(?:before|after)"),
+    "split": r"^split(?! by)(?=.* (?:into|on|at) )",
     "space": r"a space|concatenat\w+",
     "letter": r"first (?:letter|character)|initial",
     "join": r"join|merge|combine|attach",
+    "left join": r"left[ -](?:join|merge)|keep(?:ing)? (?:all|every)",
     "running": r"cumulative|running (?:total|sum)",
     "rolling": r"rolling|moving average",
     "change": r"change[ds]?|growth|gr[eo]w|gain(?:ed)?|increased?|r[io]se|jump|improve\w*",
+    "successive": r"(\w+)[ -]o(?:ver|n)[ -]\1|from each \w+ to the next",
+    "values": r"\w+est values",
     "table": r"pivot|cross-?tab\w*|matrix|as rows|a table of",
     "days": r"how many days (?:between|from|does)|span",
     "weighted": r"weighted",
@@ -127,11 +155,14 @@ _IDEAS = {
     "anova": r"anova",
     "scale": r"normali[sz]\w+|min-max|rescale",
     "log": r"log|logarithm\w*",
-    "regression": r"regress\w+|predict",
+    "regression": r"regress\w+|predict|linear model",
+    "classify": r"logistic|classifier|classification",
+    "coefficient": r"(?<!correlation )coefficients?|slopes?",
+    "score": r"r[- _]?squared?|r2|r²|accura\w+",
     "holdout": r"test(?:ing)? (?:set|data|split)s?|train[-_ ]test",
     "list": (
         r"^(?:what|which) (?:\w+ ){1,2}(?:do we have|are there|exist|appear|are in)"
-        r"|^(?:what are|list)(?: all)? the (?!col)\w+\W*$"
+        r"|^(?:what are|list)(?: all)? the (?!col)\w+\W*$|list of(?: all)?(?: the)? \w+\W*$"
     ),
     "when": r"^when|what date|the date of|(?:earliest|latest|first|last|recent) date",
     "datetime": r"datetimes?|timestamps?|(?:to|as|into) (?:\w+ )?dates?",
@@ -143,12 +174,14 @@ _PATTERNS = {idea: re.compile(rf"(?<!\w)(?:{said})\b") for idea, said in _IDEAS.
 
 CHANGES = frozenset(
     {"add", "save", "drop", "keep", "rename", "fill", "replace", "convert", "case", "scale up"}
-    | {"strip", "cap", "round off", "set"}
+    | {"strip", "cap", "round off", "set", "interpolate", "encode", "map", "split"}
 )
 METHODS = frozenset(
     {"correlation", "skew", "kurtosis", "outlier", "z-score", "iqr", "normal", "test", "t-test"}
     | {"two samples", "chi-square", "anova", "scale", "log", "regression", "holdout"}
+    | {"classify"}
 )
+FILES = frozenset({"csv", "excel", "parquet"})
 PARTS_OF_TASKS = METHODS | {"mean", "median", "std"}
 """What a long task is about, wherever it says so."""
 _SYNONYMS = (
@@ -173,14 +206,22 @@ _WANTS_PROSE = re.compile(
 _COURTESY = re.compile(r"^(?:(?:please|ok|okay|now|and|then|so|(?:can|could|would) you),? )+")
 _IDIOMS = (
     rf"\bat (?:least|most) \W?{COUNT}|\bper (?:capita|head)\b|\bin order\b"
-    r"|(?<=than|bove|elow)[ -](?:the )?(?:overall )?(?:average|mean|median)"
+    r"|\b(?:top|bottom) \d+ ?(?:%|percent)"
+    r"|(?<=than|bove|elow|wice|imes|half)[ -](?:the )?(?:overall )?(?:average|mean|median)"
 )
+_FALL = r"(?:bigg|larg|great|sharp|steep)est (?:\S+ )?(?:drop|fall|decline|decrease)"
 WORD = re.compile(r"(?<![^\W\d_])[^\W\d_]{1,2}\d\d?(?!\d)|\d+(?:\.\d+)?|[A-Z]*[^\W\d_A-Z]+|[A-Z]+")
 
 
 def ideas(text: str) -> set[str]:
     text = re.sub(_IDIOMS, "", _COURTESY.sub("", text.lower().strip()))
     found = {idea for idea, pattern in _PATTERNS.items() if pattern.search(text)}
+    if re.search(_FALL, text):
+        found = found - {"drop"} | {"change", "low"}
+    if found & FILES:
+        found -= CHANGES
+    if found & {"encode", "map"}:
+        found -= {"convert", "replace", "numeric"} | ({"map"} if "encode" in found else set())
     # In `from highest to lowest`, the first word gives the direction.
     if re.search(
         r"\b(?:high|larg|bigg|most|best)\w* to (?:the )?(?:low|small|least|few|worst)", text

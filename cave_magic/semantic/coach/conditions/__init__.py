@@ -9,7 +9,7 @@ from cave_magic.semantic.coach.reading import Reading
 from cave_magic.semantic.coach.source import Source
 
 # A value in these is what to write, and not which rows to take.
-_REWRITES = {"rename", "fill", "replace", "convert", "scale up", "cap", "bins"}
+_REWRITES = {"rename", "fill", "replace", "convert", "scale up", "cap", "bins", "map", "encode"}
 _REPEATING = (dates.on_dates, numbers.on_thresholds)
 """These may test one column twice."""
 
@@ -20,10 +20,12 @@ def conditions(reading: Reading, source: Source) -> list[Condition]:
     if reading.ideas & _REWRITES:
         return found
     for find in (
+        labels.on_other_table,
         labels.on_text,
         labels.on_values,
         numbers.on_thresholds,
         dates.on_dates,
+        numbers.on_tails,
         numbers.on_other_figures,
         numbers.on_unnumbered_bounds,
         labels.on_gaps,

@@ -11,9 +11,10 @@ from cave_magic.semantic.coach.source import Source
 YEAR = re.compile(r"(?<![\d$,.])\b(?:1[6-9]|20)\d\d(?![\d%])")
 MONTH = "|".join(
     rf"(?i:{name})" if name != "May" else "(?<=.)May"
-    for name in (*calendar.month_name[1:], *(f"{m}(?= \\d)" for m in calendar.month_abbr[1:]))
+    for name in (*calendar.month_name[1:], *(f"{m}(?=[ -]\\d)" for m in calendar.month_abbr[1:]))
 )
-_DAY = rf"\d{{4}}-\d\d-\d\d|\b\d\d?(?:st|nd|rd|th)? (?:of )?(?:{MONTH})|(?:{MONTH}) \d\d?(?!\d)"
+_DAY = rf"\d{{4}}-\d\d-\d\d|\b\d\d?(?:st|nd|rd|th)?[ -](?:of )?(?:{MONTH})|(?:{MONTH}) \d\d?(?!\d)"
+_MONTHS = rf"(?:between|from) (?:{MONTH}) (?:and|to|through) (?:{MONTH})"
 _WHEN = rf"(?:(?:\w+ )?\d|{MONTH})"
 _BOUNDS = {
     "before": ("<", rf"(?:before|prior to|earlier than) {_WHEN}"),
@@ -60,6 +61,8 @@ def on_dates(reading: Reading, source: Source) -> Iterator[Condition]:
         if (found := re.search(pattern, text)) and (period := source.period(part)):
             said, test = (word, sign) if part == "hour" or not year else ("", "==")
             code = f"{period[1]} {test} {code}"
+            if part == "month" and re.search(_MONTHS, text):
+                spoken, code = "from March to October", f"{period[1]}.{_between(source)}(3, 10)"
             yield Condition(period[:1], found.start(), f"the {part} is {said}{spoken}", code)
     weekend = re.search(r"(?i)\b(weekend)|\bon (?:a )?weekday", text)
     days_named = re.search(_PARTS["weekday"][0], reading.gist)

@@ -24,7 +24,8 @@ _TEXT_TESTS = {
         "contains",
     ),
 }
-COMPARES = r"(?i)\b(?:compare|versus|vs|(?:and|than) non)\b"
+COMPARES = r"(?i)\b(?:compare|versus|vs|(?:and|than) non|(?:often|likely)\b[^.?]* than)\b"
+_AXIS = r"column|(?:as|in|on) (?:the )?(?:columns|rows)"
 _MISSING = r"(?:missing|null|nan|blank|empty|unknown|lacks?|lacking|gaps)"
 
 
@@ -116,18 +117,32 @@ def on_gaps(reading: Reading, source: Source) -> Iterator[Condition]:
                 (column,), mention.start, f"{column.label} is missing", f"{series}.{test}()"
             )
             return
+        elif (
+            column.nulls
+            and mention.follows("(?:have|has|had|with) an?")
+            and mention.precedes("$|recorded|listed|given")
+        ):
+            code = f"{series}.{source.pick('notna', 'is_not_null')}()"
+            yield Condition((column,), mention.start, f"there is a {column.label}", code)
+
+
+def on_other_table(reading: Reading, source: Source) -> Iterator[Condition]:
+    if found := source.lookup:
+        test = f"{source.series(found.key)}.isin({found.other}[{literal(found.other_key.label)}])"
+        spoken = f"{found.key.label} is {'not ' * found.absent}in {found.other}"
+        yield Condition((found.other_key,), found.start, spoken, "~" * found.absent + test)
 
 
 def on_flags(reading: Reading, source: Source) -> Iterator[Condition]:
     compares = re.search(COMPARES, reading.gist) and not source.values
     if not reading.sees_values or compares:
         return
-    modelled = bool(reading.ideas & {"correlation", "regression"})
+    modelled = bool(reading.ideas & {"correlation", "regression", "classify"})
     for mention in source.mentions:
         flag = roles.yes_and_no(mention.column)
         measured = mention.column.kind != "text" and mention.follows(rf"{AGGREGATE}(?: of)?")
         measured = measured or (
             modelled and not mention.follows(r"(?:who|that|among)(?: \w+){0,2}")
         )
-        if flag and not (measured or mention.groups or mention.precedes("column")):
+        if flag and not (measured or mention.groups or mention.precedes(_AXIS)):
             yield equals(source, mention.column, flag[mention.follows(_NOT)], mention.start)

@@ -20,12 +20,13 @@ _NUMBER = (
 _LESS = r"under|below|(?:less|few|low|small|short|young|cheap|light|cold|slow|worse)\w*"
 _MORE = r"over|above|exceed\w*|beats?|more|better|\w+er"
 _UPWARDS = r"more|above|higher|greater|older|over|up"
+_DOWNWARDS = r"less|below|lower|fewer|younger|under"
 COMPARISON = re.compile(
     rf"(?i)(?:\b(?P<most>at most|up to|no more than)|\b(?P<least>at least|no less than)"
     rf"|\b(?P<below>under|below|(?:{_LESS}) than)"
     rf"|\b(?P<above>over|above|exceed\w*|(?:{_MORE}) than)|(?P<sign>[<>]=?))\s*{_NUMBER}"
-    rf"|(?P<more>{_NUMBER}(?:\+|%? (?:\w+ )?(?:or|and) (?:{_UPWARDS})\b))"
-    rf"|(?P<less>{_NUMBER}%? (?:\w+ )?(?:or|and) (?:less|below|lower|fewer|younger|under)\b)"
+    rf"|(?P<more>{_NUMBER}(?:\+|%? (?:\w+ )?(?:or|and) (?:{_UPWARDS})\b(?! than)))"
+    rf"|(?P<less>{_NUMBER}%? (?:\w+ )?(?:or|and) (?:{_DOWNWARDS})\b(?! than))"
     rf"|(?P<between>between {_NUMBER}%? (?:\w+ )?and {_NUMBER})"
 )
 _TESTS = {
@@ -36,6 +37,8 @@ _TESTS = {
     "most": ("at most", "<="),
     "less": ("at most", "<="),
 }
+_PEOPLE = re.compile(r"(?i)\b(?:(?:wo)?men|(?:fe)?males|people|those|adults|patients|anyone) $")
+_NO_UNIT = re.compile(r"[?.,]|$| (?:who|that|with|and|in|are|were|have|had)\b")
 _NEAR = 25
 """In characters."""
 
@@ -69,7 +72,8 @@ def on_thresholds(reading: Reading, source: Source) -> Iterator[Condition]:
         labelled = nearest and 0 <= nearest.start - found.end() < 2
         if (of_groups and found.span() == of_groups.span()) or (dated and not labelled):
             continue
-        if not (column := nearest.column if nearest else _in_range(source, found[0], reading)):
+        column = _age(source, found) or (nearest and nearest.column)
+        if not (column := column or _in_range(source, found[0], reading)):
             continue
         free = [m for m in free if m.column is not column] or free
         series, number, said = source.series(column), "17", "17"
@@ -90,15 +94,17 @@ def on_thresholds(reading: Reading, source: Source) -> Iterator[Condition]:
 def on_other_figures(reading: Reading, source: Source) -> Iterator[Condition]:
     text, figures = reading.gist, _figures(source)
     usual = (
-        rf"(?i)\b(?:({_LESS})|{_MORE})(?: \w+)?(?: than)?[ -](?:the )?(?:overall )?({AGGREGATE})\b"
+        rf"(?i)\b(?:({_LESS})|{_MORE})(?: \w+)??(?: than)?( twice| double| half| \S+ times)?"
+        rf"[ -](?:the )?(?:overall )?({AGGREGATE})\b"
     )
     if (found := re.search(usual, text)) and re.search("than|above|below|over|under", found[0]):
         if nearest := _compared(found, figures, reading):
             series = source.series(nearest.column)
             word, sign = _TESTS["below" if found[1] else "above"]
-            centre = "median" if found[2] == "median" else "mean"
-            spoken = f"{nearest.column.label} is {word} the {centre}"
-            code = f"{series} {sign} {series}.{centre}()"
+            centre = "median" if found[3] == "median" else "mean"
+            times, factor = ("17 times ", "17 * ") if found[2] else ("", "")
+            spoken = f"{nearest.column.label} is {word} {times}the {centre}"
+            code = f"{series} {sign} {factor}{series}.{centre}()"
             yield Condition((nearest.column,), found.start(), spoken, code)
         return
     for one, other in pairwise(figures) if "difference" not in reading.ideas else ():
@@ -128,7 +134,22 @@ def on_equal_numbers(reading: Reading, source: Source) -> Iterator[Condition]:
         numeric = mention.column.kind in ("integer", "float") and not mention.said.endswith("est")
         compared = any(abs(end - mention.start) < 3 for end in bounds)
         if numeric and not compared and _has_a_number(mention):
-            yield equals(source, mention.column, 17, mention.start)
+            column = mention.column
+            if mention.precedes(rf"(?:\w+ )?{COUNT},? or {COUNT}"):
+                code = f"{source.series(column)}.{source.pick('isin', 'is_in')}([11, 17])"
+                yield Condition((column,), mention.start, f"{column.label} is 11 or 17", code)
+            else:
+                yield equals(source, column, 17, mention.start)
+
+
+def on_tails(reading: Reading, source: Source) -> Iterator[Condition]:
+    """As in `the top 10%`."""
+    found = re.search(r"(?i)\b(top|bottom) \d+ ?(?:%|percent)", reading.gist)
+    if found and (nearest := _compared(found, _figures(source), reading)):
+        series, end = source.series(nearest.column), found[1].lower()
+        test = f">= {series}.quantile(1 - 0.17)" if end == "top" else f"<= {series}.quantile(0.17)"
+        spoken = f"{nearest.column.label} is in the {end} 17%"
+        yield Condition((nearest.column,), found.start(), spoken, f"{series} {test}")
 
 
 def _has_a_number(mention: Mention) -> bool:
@@ -160,6 +181,14 @@ def _compared(found: re.Match[str], figures: list[Mention], reading: Reading) ->
     figures = [m for m in figures if not roles.is_year(m.column) or YEAR.search(found[0])]
     near = [mention for mention in figures if reading.is_short or distance(mention) < _NEAR]
     return min(near, key=distance, default=None)
+
+
+def _age(source: Source, found: re.Match[str]) -> Column | None:
+    """As in `women over 40`."""
+    before, after = found.string[: found.start()], found.string[found.end() :]
+    bare = re.fullmatch(r"(?:over|under|above|below) \d\d?", found[0]) and _NO_UNIT.match(after)
+    ages = (column for column in source.columns if words(column.label) == ["age"])
+    return next(ages, None) if bare and _PEOPLE.search(before) else None
 
 
 def _in_range(source: Source, comparison: str, reading: Reading) -> Column | None:
