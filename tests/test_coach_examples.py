@@ -79,6 +79,11 @@ def test_each_kind_of_condition(question, mask):
         ("Remove rows where rating is missing", 't = t[~(t["rating"].isna())]'),
         ("Save it to parcels.csv", 't.to_csv("abc.csv", index=False)'),
         ("Min and max cost per state", 't.groupby("state")["cost"].agg(["min", "max"])'),
+        ("Which state has more parcels?", 't.groupby("state").size().idxmax()'),
+        ("Number of parcels by rating", 't.groupby("rating").size()'),
+        ("What is the latest fee?", 't.sort_values("sent")["Fee (USD)"].iloc[-1]'),
+        ("Percentage of parcels in each state", 't.groupby("state").size() / len(t) * 100'),
+        ("Crosstab of state and damaged", 'pd.crosstab(t["state"], t["damaged"])'),
         ("Show only the label and cost columns", 't[["label", "cost"]]'),
     ],
 )

@@ -83,7 +83,7 @@ class Coach(Style):
         code, self._held_to_form = reply.code or "", False
         try:
             body = ast.parse(code).body
-        except (SyntaxError, ValueError):
+        except SyntaxError, ValueError:
             return Draft(code, final=True)
         tools = self._tools
         if tools and calls.are_calls(body):

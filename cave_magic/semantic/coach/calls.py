@@ -48,7 +48,7 @@ class Toolbox:
     @classmethod
     def of(
         cls, variables: Mapping[str, object], question: str, last: Exchange | None
-    ) -> "Toolbox | None":
+    ) -> Toolbox | None:
         """If there is nothing but tools and their state, and they suit the question."""
         kit = kit_of(variables)
         # What an object holds can be searched in more ways than a grammar could list.
@@ -75,7 +75,7 @@ class Toolbox:
             *(f"It leaves out {given}." for given in self._unused(code)),
         ]
 
-    def with_room_for(self, code: str) -> "Toolbox":
+    def with_room_for(self, code: str) -> Toolbox:
         """For a reply that must drop a call, add one, or spell out the arguments it skipped."""
         if self._unasked(code):
             return replace(self, wanted=tuple(self._spoken_of(self.question)))
@@ -93,7 +93,7 @@ class Toolbox:
             return replace(self, skipped=frozenset(skipped))
         return replace(self, kept=tuple(lines), wanted=tuple(forgotten))
 
-    def afresh(self) -> "Toolbox":
+    def afresh(self) -> Toolbox:
         return Toolbox(self.kit, self.question)
 
     def gathered(self, code: str) -> str:

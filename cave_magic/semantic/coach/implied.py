@@ -31,6 +31,7 @@ AGGREGATES = {
 _THE_MOST = re.compile(
     rf"(?i)(?:what(?:'s| is| was) |find )?(?:the |our |my )?{EXTREME}((?:[ -]\w+){{1,3}})"
 )
+_MOST_ROWS = r"(?i)\b(?:(?:most|least|ha[sd] more) \w|fewe(?:r|st)|top|(?:larg|bigg|small)est)"
 _WITHIN = r"(?i)\b(?:(?:of|in|for) (?:its|their|that|the same)|within)\b"
 _METHOD = r"min(?:imum)?|max(?:imum)?|mean|average|median|sum|count|std|standard deviation"
 _LISTED = re.compile(rf"(?i)\b(?:(?:{_METHOD})(?:,? and |, |/)(?:the )?)+(?:{_METHOD})\b")
@@ -81,6 +82,8 @@ def meant(reading: Reading, source: Source, parts: Parts) -> set[str]:
 def _age(found: set[str], reading: Reading, source: Source, parts: Parts) -> set[str]:
     """The oldest has the lowest year, or the first date."""
     said = re.search(AGE, reading.question)
+    if source.dates and any(m.follows("(?:lat|new|earli)est") for m in parts.measures):
+        return found - {"extreme", "low"}  # The latest price is not the highest.
     if not said or not all(roles.is_year(mention.column) for mention in parts.measures):
         return found
     if parts.measures:
@@ -161,13 +164,15 @@ def _counts(found: set[str], reading: Reading, source: Source, parts: Parts) -> 
     """`Orders per month` and `the total number of orders` are counts."""
     if parts.measures or parts.quantity:
         return found
-    most = re.search(r"(?i)\b(?:(?:most|least) \w|fewest|top|(?:larg|bigg|small)est)", reading.gist)
+    most = re.search(_MOST_ROWS, reading.gist)
     grouped = found & {"each", "plot", "difference", "ratio", "table", "common"} or most
     if (
         (parts.keys or (most and "which" in found))
         and (grouped or numbers.on_groups(reading, source))
         and not found & {"share", "distinct", "missing", "sum", "latest"}
     ):
+        found = found | {"count"}
+    if parts.keys and {"share", "each"} <= found and not parts.filters and "missing" not in found:
         found = found | {"count"}
     return found - {"sum"} if "count" in found else found
 

@@ -38,7 +38,7 @@ class Mention:
     def precedes(self, pattern: str) -> bool:
         return bool(re.match(rf"(?i)[\s\"'`?)-]*(?:{pattern})(?!\w)", self.text[self.end :]))
 
-    def overlaps(self, other: "Mention") -> bool:
+    def overlaps(self, other: Mention) -> bool:
         return self.start < other.end and other.start < self.end
 
     @property

@@ -27,6 +27,7 @@ _PERIODS = {
 }
 _NEEDS_A_FIGURE = rf"(?i)\b(?:{AGGREGATE}|how much|peak|highest|lowest)\b"
 _AS_LABELS = r"(?:common|frequent|distinct|unique|different)(?: number of)?"
+_HIGHER_FOR = r"(?i)\b(?:higher|lower|larger|bigger|smaller|greater) (?:for|in|among|on)\b"
 _BANDS = r"(?:group|band|bracket|bucket|bin)s?"
 _NO_KEY_AFTER = r"(?:\d|\b(?:many|all|an?|in|that|one|the next|same))[ -]$"
 
@@ -40,7 +41,7 @@ class Key:
     series: str
 
     @classmethod
-    def of(cls, source: Source, column: Column) -> "Key":
+    def of(cls, source: Source, column: Column) -> Key:
         return cls(column.label, roles.literal(column.label), source.series(column))
 
 
@@ -102,6 +103,7 @@ def _pair(reading: Reading, source: Source) -> Pair | None:
     for asked in labels.by_column(source):
         column = asked[0].column
         either = asked[-1].follows(r"or(?: \w+)?") and "which" not in reading.ideas
+        either = either and not re.search(_HIGHER_FOR, reading.gist)
         pooled = re.search(r"\b(?:combined|together)\b", reading.gist) or (
             "share" in reading.ideas and not re.search(labels.COMPARES, reading.gist)
         )
@@ -143,6 +145,11 @@ def _is_key(mention: Mention, reading: Reading, source: Source) -> bool:
     if picked and column.kind == "integer" and reading.ideas & {"mean", "median", "sum"}:
         return source.repeats(column)
     discrete = column.kind == "boolean" or roles.has_few_values(column)
+    if discrete and "table" in reading.ideas and not mention.follows(rf"{AGGREGATE}(?: of)?"):
+        return not reading.ideas & {"correlation"}
+    summed_up = reading.ideas & {"count", "mean", "median"} and mention is source.mentions[-1]
+    summed_up = summed_up and not mention.precedes(_BANDS)
+    discrete = discrete or bool(summed_up and mention.follows(r"(?<!ed )by(?: \w+)?|each"))
     compared = roles.yes_and_no(column) and re.search(labels.COMPARES, reading.gist)
     ranks = mention.follows("by") and reading.ideas & {"several", "extreme", "sort"}
     own = "fill" in reading.ideas and mention.follows("its|their|same")

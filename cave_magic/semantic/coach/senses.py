@@ -92,9 +92,15 @@ def nearness(part: str, word: str) -> float:
         )
         or (len(stem(word)) > 3 and part.endswith(word))
         or (len(part) > 5 and part[:5] == word[:5] and len(word) > 6)
-        or (len(part) < 5 < len(word) and _CONSONANTS.fullmatch(part) and shortens(part, word))
+        or (len(part) < 5 < len(word) and _abbreviates(part, word))
     )
     return 0.6 if related else 0
+
+
+def _abbreviates(part: str, word: str) -> bool:
+    """As qty does quantity and dept department, but not cost crosstab."""
+    same_opening = part[1] not in "aeiou" or word.startswith(part[:2])
+    return bool(_CONSONANTS.fullmatch(part)) and same_opening and shortens(part, word)
 
 
 def shortens(short: str, long: str) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from cave_magic.runtime.describe import Column
 from cave_magic.semantic.coach import implied, roles
@@ -12,8 +11,6 @@ from cave_magic.semantic.coach.parts import Key, Parts
 from cave_magic.semantic.coach.reading import Reading
 from cave_magic.semantic.coach.roles import literal
 from cave_magic.semantic.coach.source import Source
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -179,6 +176,6 @@ def _narrowed(series: str, filters: list[Condition]) -> str:
     return f"{series}[{mask(filters)}]" if filters else series
 
 
-def _rotated(items: list[T], turn: int) -> list[T]:
+def _rotated[T](items: list[T], turn: int) -> list[T]:
     shift = turn % len(items) if items else 0
     return items[shift:] + items[:shift]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
+from cave_magic.privacy.peek import signature_of
 from cave_magic.runtime.describe import definitions
 
 _DEPTH = 4
@@ -19,8 +20,8 @@ class Tool:
     doc: str
 
     @classmethod
-    def of(cls, function: FunctionType, *, bound: bool = False) -> "Tool":
-        signature = inspect.signature(function)
+    def of(cls, function: FunctionType, *, bound: bool = False) -> Tool:
+        signature = signature_of(function)
         parameters = list(signature.parameters.values())[bound:]
         return cls(parameters, signature.return_annotation, function.__doc__ or "")
 

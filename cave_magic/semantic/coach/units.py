@@ -45,7 +45,7 @@ class Unit:
     dimension: str
     size: float
 
-    def into(self, other: "Unit", code: str) -> str:
+    def into(self, other: Unit, code: str) -> str:
         """The code for a figure in this unit, as one in the other."""
         factor = self.size / other.size
         if self.dimension == "temperature":
@@ -56,7 +56,7 @@ class Unit:
             return f"{code} * {factor:.12g}"
         return f"{code} / {1 / factor:.12g}"
 
-    def converts_to(self, other: "Unit | None") -> bool:
+    def converts_to(self, other: Unit | None) -> bool:
         return other is not None and self.dimension == other.dimension and self.size != other.size
 
 

@@ -42,7 +42,10 @@ _IDEAS = {
         rf"(?:which|first|last|top|bottom|{_SUPERLATIVE}) {COUNT}(?<!one)(?![%-])"
         rf"|(?:the |our |my |^){COUNT}(?<!one) (?:\w+ ){{0,2}}(?:with|where|that|{EXTREME})"
     ),
-    "common": r"(?:most|least) (?:common|frequent|often|popular)\w*|commonest|mode|busiest|rarest",
+    "common": (
+        r"(?:most|least) (?:common|frequent|often|popular)\w*|commonest|mode|busiest|rarest"
+        r"|(?:appears?|occurs?|(?:comes?|shows?) up)(?: the)? (?:most|least)"
+    ),
     "which": (
         r"(?<!for )which|^who(?:se)?|names? of|^name|^when|^where|called(?=\?)"
         r"|what (?:day|date|year|month|hour|time)"
@@ -78,7 +81,7 @@ _IDEAS = {
     "heatmap": r"heat ?map",
     "plot": (
         r"plot|chart|graph|draw|visuali[sz]e|histogram|scatter\w*|boxplot|pie|heat ?map"
-        r"|^distribution"
+        r"|^(?:show(?: me)? the )?distribution"
         r"|^(?:\w+ ){1,2}distribution(?=(?: please)?\W*$)"
     ),
     "bar": r"bars?",
@@ -92,6 +95,7 @@ _IDEAS = {
     "add": (
         r"(?:add|create|creating|make|derive|need|want|^give(?! me))(?! up| all)\b[^.?]*"
         r"\b(?:column|feature|field|flag)|new (?:\w+ )?column(?!\?)|add \w+(?= =)|^flag"
+        r"|^add an?"
     ),
     "save": (
         r"(?:^|and |, )(?:save|store|assign|put)\b(?!.* (?:chart|column)).* (?:as|in|to|into)"
@@ -210,6 +214,10 @@ _IDIOMS = (
     r"|(?<=than|bove|elow|wice|imes|half)[ -](?:the )?(?:overall )?(?:average|mean|median)"
 )
 _FALL = r"(?:bigg|larg|great|sharp|steep)est (?:\S+ )?(?:drop|fall|decline|decrease)"
+_WHICH_OF_TWO = (
+    r"which (?!.* than ).*? (?:ha[sd]|is|was)(?: an?| the)? "
+    r"(?:(fewer|less|lower|smaller)|more|higher|larger|bigger|greater)\b"
+)
 WORD = re.compile(r"(?<![^\W\d_])[^\W\d_]{1,2}\d\d?(?!\d)|\d+(?:\.\d+)?|[A-Z]*[^\W\d_A-Z]+|[A-Z]+")
 
 
@@ -218,6 +226,8 @@ def ideas(text: str) -> set[str]:
     found = {idea for idea, pattern in _PATTERNS.items() if pattern.search(text)}
     if re.search(_FALL, text):
         found = found - {"drop"} | {"change", "low"}
+    if said := re.match(_WHICH_OF_TWO, text):
+        found |= {"extreme", "low"} if said[1] else {"extreme"}
     if found & FILES:
         found -= CHANGES
     if found & {"encode", "map"}:

@@ -135,7 +135,7 @@ def on_other_table(reading: Reading, source: Source) -> Iterator[Condition]:
 
 def on_flags(reading: Reading, source: Source) -> Iterator[Condition]:
     compares = re.search(COMPARES, reading.gist) and not source.values
-    if not reading.sees_values or compares:
+    if not reading.sees_values or compares or "table" in reading.ideas:
         return
     modelled = bool(reading.ideas & {"correlation", "regression", "classify"})
     for mention in source.mentions:
