@@ -15,6 +15,7 @@ import gguf
 import numpy as np
 import psutil
 import pytest
+import xllamacpp
 from gguf.utility import SafetensorsLocal
 
 from cave_magic.errors import ContextOverflow, ProviderError
@@ -23,7 +24,7 @@ from cave_magic.messages import Image, Message, Request
 from cave_magic.protocols import Traits
 from cave_magic.providers import retry
 from cave_magic.providers.diagnose import diagnose
-from cave_magic.providers.local import catalog, quantize
+from cave_magic.providers.local import catalog, quantize, server
 from cave_magic.providers.local.convert import convert
 from cave_magic.providers.local.engine import engine_for
 from cave_magic.providers.local.install import choose_gguf
@@ -311,3 +312,11 @@ def test_the_engine_survives_an_interrupt_but_not_the_kernel(tiny, pytestconfig)
             wait_until(lambda: has_ended(engine))
         finally:
             os.killpg(kernel.pid, signal.SIGKILL)
+
+
+@pytest.mark.parametrize(("device", "setting"), [("CPU", "DISABLED"), ("GPU", "AUTO")])
+def test_flash_attention_is_left_to_a_gpu(device, setting, monkeypatch):
+    kind = xllamacpp.ggml_backend_dev_type[f"GGML_BACKEND_DEVICE_TYPE_{device}"]
+    monkeypatch.setattr(xllamacpp, "get_device_info", lambda: [{"type": kind}])
+    server.tune(params := xllamacpp.CommonParams())
+    assert params.flash_attn_type.name == f"LLAMA_FLASH_ATTN_TYPE_{setting}"

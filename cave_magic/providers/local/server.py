@@ -23,13 +23,20 @@ def cores() -> int:
             with open("/sys/fs/cgroup/cpu.max") as file:
                 quota, period = map(int, file.read().split())
             limits.append(max(1, quota // period))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             pass  # No container, or one with no quota.
     return min(limits)
 
 
 def tune(params: Any) -> None:
     """Every setting that bears on speed or memory."""
+    import xllamacpp
+
+    kinds = xllamacpp.ggml_backend_dev_type
+    gpus = kinds.GGML_BACKEND_DEVICE_TYPE_GPU, kinds.GGML_BACKEND_DEVICE_TYPE_IGPU
+    if not any(device["type"] in gpus for device in xllamacpp.get_device_info()):
+        # On a CPU, flash attention slows each token more and more as a conversation grows.
+        params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = cores()
     params.n_ctx = 8192
     params.n_parallel = 1
