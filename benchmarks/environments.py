@@ -10,10 +10,12 @@ from platformdirs import user_cache_path
 
 ROOT = Path(__file__).parent.parent
 PEERS = {
-    "cave-agent": ("3.12", ["cave-agent[openai]==0.8.0"]),
-    "smolagents": ("3.11", ["smolagents[openai]==1.26.0", "ipython"]),
-    "pandasai": ("3.11", ["pandasai==3.0.0", "pandasai-openai", "ipython"]),
+    "cave-agent": ["cave-agent[openai]==0.8.0"],
+    "smolagents": ["smolagents[openai]==1.26.1", "ipython"],
+    "pandasai": ["pandasai==3.0.0", "pandasai-openai", "ipython"],
 }
+# PandasAI pins releases of these that have no build for this Python.
+_UNPINNED = ["matplotlib", "numpy", "pillow", "pyarrow", "scipy"]
 
 
 def python_for(system: str) -> str:
@@ -21,24 +23,23 @@ def python_for(system: str) -> str:
         return sys.executable
     folder = user_cache_path("cave_magic_benchmarks") / system
     python = str(folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
-    version, packages = PEERS[system]
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    wanted = [*packages, *project["optional-dependencies"]["bench"]]
-    record = folder / "installed.txt"
-    if not record.exists() or record.read_text() != "\n".join(wanted):
+    wanted = [*PEERS[system], *project["optional-dependencies"]["bench"]]
+    record, contents = folder / "installed.txt", "\n".join([sys.version, *wanted])
+    if not record.exists() or record.read_text() != contents:
         print(f"Installing {system} in {folder}", file=sys.stderr)
-        # pyenv hides the versions that are not selected.
-        found = sorted(Path.home().glob(f".pyenv/versions/{version}.*/bin/python"))
-        _uv("venv", "--clear", "--python", str(found[-1]) if found else version, str(folder))
-        _uv("pip", "install", "--compile-bytecode", "--python", python, *wanted)
-        record.write_text("\n".join(wanted))
+        _uv("venv", "--clear", "--python", sys.executable, str(folder))
+        (overrides := folder / "overrides.txt").write_text("\n".join(_UNPINNED))
+        options = "--compile-bytecode", "--overrides", str(overrides), "--python", python
+        _uv("pip", "install", *options, *wanted)
+        record.write_text(contents)
     return python
 
 
 def _uv(*arguments: str) -> None:
     command = [sys.executable, "-m", "uv", "--quiet", "--no-python-downloads", *arguments]
     if subprocess.run(command).returncode:
-        raise SystemExit("A peer could not be installed. They need Python 3.11 and 3.12 on PATH.")
+        raise SystemExit("A peer could not be installed.")
 
 
 def variables(scratch: Path) -> dict[str, str]:

@@ -40,7 +40,7 @@ class Cost:
     seconds: float = 0.0
     peak: int = 0
 
-    def outgrows(self, before: "Cost", limit: float) -> bool:
+    def outgrows(self, before: Cost, limit: float) -> bool:
         slow = self.seconds > max(limit * before.seconds, before.seconds + NOTICED_SECONDS)
         return slow or self.peak > max(limit * before.peak, before.peak + NOTICED_BYTES)
 

@@ -2,15 +2,14 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from benchmarks.values import Namespace
 
-F = TypeVar("F", bound=Callable[..., Any])
 _TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
 
-def tool(prefix: str = "") -> Callable[[F], F]:
+def tool[F: Callable[..., Any]](prefix: str = "") -> Callable[[F], F]:
     """Gives a function the JSON schema that says what its signature and docstring say."""
 
     def described(function: F) -> F:

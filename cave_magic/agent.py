@@ -60,7 +60,7 @@ class Agent(Knowledge, Persistence, Watching, Awaiting, Teammate):
         self,
         namespace: dict[str, Any] | None = None,
         *,
-        shell: "InteractiveShell | None" = None,
+        shell: InteractiveShell | None = None,
         settings: Cave | None = None,
         **overrides: Any,
     ) -> None:
@@ -89,7 +89,7 @@ class Agent(Knowledge, Persistence, Watching, Awaiting, Teammate):
         """Answer a question. Bad input raises `UsageError`; any other ending is in the result."""
         return _to_the_end(self.stream(question, **options))
 
-    def stream(self, question: str, **options: Unpack[Options]) -> Generator[Event, None, None]:
+    def stream(self, question: str, **options: Unpack[Options]) -> Generator[Event]:
         """The same, event by event. Nothing runs between events, and closing it ends the run."""
         return self._events(self._plan(question, options, "answer"))
 
@@ -255,12 +255,12 @@ class Agent(Knowledge, Persistence, Watching, Awaiting, Teammate):
         self._latest_settings = plan.settings
         return plan
 
-    def _events(self, plan: Plan) -> Generator[Event, None, None]:
+    def _events(self, plan: Plan) -> Generator[Event]:
         if team := supervisor_of(self):
             return self._events_under(team, plan)
         return Run(plan, self._parts).events()
 
-    def _events_under(self, team: Team, plan: Plan) -> Generator[Event, None, None]:
+    def _events_under(self, team: Team, plan: Plan) -> Generator[Event]:
         chosen_by_step = self._made_by_step or "model" in plan.overrides
         with team.turn(self.stop):
             plan = rights.subordinate(plan, team, self, self._workspace, self._named)
@@ -298,7 +298,7 @@ class Agent(Knowledge, Persistence, Watching, Awaiting, Teammate):
             self.journal.finish(self._parts.conversation.history.id, run)
 
 
-def _to_the_end(events: Generator[Event, None, None]) -> Result:
+def _to_the_end(events: Generator[Event]) -> Result:
     with closing(events):
         event = next(events)
         while not isinstance(event, RunFinished):

@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from cave_magic.console import available_person, running_kernel
 from cave_magic.errors import UsageError
@@ -25,10 +25,9 @@ from cave_magic.steps import Decision, Step
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
-T = TypeVar("T")
 
 _WAKE_SECONDS = 0.25
-_loop: contextvars.ContextVar["AbstractEventLoop | None"] = contextvars.ContextVar(
+_loop: contextvars.ContextVar[AbstractEventLoop | None] = contextvars.ContextVar(
     "the loop that awaits this thread", default=None
 )
 _prompt = threading.Lock()
@@ -36,7 +35,7 @@ _prompt = threading.Lock()
 
 class Awaiting:
     settings: Cave
-    stream: Callable[..., Generator[Event, None, None]]
+    stream: Callable[..., Generator[Event]]
     stop: Callable[[], None]
 
     async def arun(self, question: str, **options: Unpack[Options]) -> Result:
@@ -47,7 +46,7 @@ class Awaiting:
         assert isinstance(last, RunFinished)
         return last.result
 
-    def astream(self, question: str, **options: Unpack[Options]) -> "Events":
+    def astream(self, question: str, **options: Unpack[Options]) -> Events:
         """`stream`, for `async for`. Nothing runs between events, and leaving ends the run."""
         options = awaiting_approval(options, self.settings)
         options.setdefault("person", shared_person())
@@ -63,17 +62,17 @@ class Events:
 
     def __init__(
         self,
-        begin: Callable[[], Generator[Event, None, None]],
+        begin: Callable[[], Generator[Event]],
         stop: Callable[[], None],
         starting: threading.Lock,
     ) -> None:
         self._begin, self._stop, self._starting = begin, stop, starting
         self._context = contextvars.copy_context()
-        self._events: Generator[Event, None, None] | None = None
+        self._events: Generator[Event] | None = None
         self._turn = threading.Lock()
         self._under_way = self._closed = False
 
-    def __aiter__(self) -> "_Pass":
+    def __aiter__(self) -> _Pass:
         weakref.finalize(through := _Pass(self), self._close)
         return through
 
@@ -133,14 +132,14 @@ class _Pass:
 
     events: Events
 
-    def __aiter__(self) -> "_Pass":
+    def __aiter__(self) -> _Pass:
         return self
 
     async def __anext__(self) -> Event:
         return await anext(self.events)
 
 
-async def in_worker(job: Callable[[], T], stop: Callable[[], None], *, eager: bool = False) -> T:
+async def in_worker[T](job: Callable[[], T], stop: Callable[[], None], *, eager: bool = False) -> T:
     """If cancelled, calls `stop` until the job has ended. `eager` does so from the start."""
     import asyncio
 
@@ -188,7 +187,7 @@ def awaiting_approval(options: Options, settings: Cave) -> Options:
     return {**options, "approve": decide} if callable(approve) else options
 
 
-def awaited_on(loop: "AbstractEventLoop", awaitable: Awaitable[T]) -> T:
+def awaited_on[T](loop: AbstractEventLoop, awaitable: Awaitable[T]) -> T:
     import asyncio
 
     tasks: list[asyncio.Future[T]] = []
@@ -231,7 +230,7 @@ class _Shared:
     def confirm(self, question: str) -> bool:
         return self._in_turn(partial(self.person.confirm, question))
 
-    def _in_turn(self, ask: Callable[[], T]) -> T:
+    def _in_turn[T](self, ask: Callable[[], T]) -> T:
         """One prompt at a time, so that a yes goes to the code that was shown."""
         with waiting_for(_prompt):
             if not self.is_there():

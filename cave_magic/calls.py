@@ -37,7 +37,7 @@ def relate(subject: str, relation: str, object: str, **details: Any) -> None:
     _serving().relate(subject, relation, object, **details)
 
 
-def recall(query: str, **filters: Any) -> "list[Entry]":
+def recall(query: str, **filters: Any) -> list[Entry]:
     found: list[Entry] = _serving().recall(query, **filters)
     return found
 

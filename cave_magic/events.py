@@ -196,7 +196,7 @@ class Delegated:
 
     path: tuple[str, ...]
     """Its name, after those of the sub-agents above it."""
-    event: "Event"
+    event: Event
 
 
 @dataclass(frozen=True)

@@ -189,7 +189,7 @@ def _parse(source: str) -> ast.Module:
     try:
         with quiet():
             return ast.parse(source)
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return ast.Module([], [])
 
 

@@ -19,32 +19,32 @@ class Knowledge:
     revision = 0
     """Goes up with each call that may change memory or the skills, which no event tells of."""
 
-    def remember(self, text: str, **details: Any) -> "Entry":
+    def remember(self, text: str, **details: Any) -> Entry:
         """Details: `name`, `kind`, `tags`, `scope`, `role`, `pinned`, `privacy`, `variables`."""
         self.revision += 1
         parts = self._parts
         return parts.memories.remember(parts.conversation, text, **self._in_scope(details))
 
-    def relate(self, subject: str, relation: str, object: str, **details: Any) -> "Entry":
+    def relate(self, subject: str, relation: str, object: str, **details: Any) -> Entry:
         """Such as `relate("orders.customer_id", "joins", "customers.id")`."""
         self.revision += 1
         parts, details = self._parts, self._in_scope(details)
         return parts.memories.relate(parts.conversation, subject, relation, object, **details)
 
-    def recall(self, query: str, **filters: Any) -> list["Entry"]:
+    def recall(self, query: str, **filters: Any) -> list[Entry]:
         """The relevant entries, best first. Filters: `tags`, `kinds`, `role`, `limit`."""
         within = self._parts.conversation.history.id
         return self._parts.memories.store.recall(
             query, conversation=within, **self._in_scope(filters)
         )
 
-    def memories(self, **filters: Any) -> list["Entry"]:
+    def memories(self, **filters: Any) -> list[Entry]:
         """Every entry, newest first. Filters: `tags`, `kinds`, `role`, `everywhere`."""
         memories, within = self._parts.memories, self._parts.conversation.history.id
         filters = self._in_scope(filters)
         return memories.store.entries(conversation=within, **filters) if memories.exists else []
 
-    def foremost_memories(self, limit: int, **filters: Any) -> tuple[list["Entry"], int]:
+    def foremost_memories(self, limit: int, **filters: Any) -> tuple[list[Entry], int]:
         """For a listing: pinned, then taught, then filed entries, and how many there are in all."""
         memories, within = self._parts.memories, self._parts.conversation.history.id
         filters = self._in_scope(filters)
@@ -52,7 +52,7 @@ class Knowledge:
             return [], 0
         return memories.store.foremost(limit, conversation=within, **filters)
 
-    def forget(self, name: str) -> list["Entry"]:
+    def forget(self, name: str) -> list[Entry]:
         """Erase an entry by its name or id, with its copies in the journal and the conversation."""
         self._parts.require_idle()
         self.revision += 1

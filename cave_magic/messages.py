@@ -58,7 +58,7 @@ class Usage:
     def uncached_tokens(self) -> int:
         return self.total_tokens - self.cached_tokens
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         return Usage(
             self.calls + other.calls,
             self.input_tokens + other.input_tokens,

@@ -46,7 +46,7 @@ class Persistence:
         self._parts.records.export(self.runs, path, overwrite=overwrite)
         return path
 
-    def save(self, name: str) -> "Saved":
+    def save(self, name: str) -> Saved:
         """Store the conversation and the variables under a name, a path or an fsspec URL."""
         from cave_magic.store import checkpoints
 
@@ -65,7 +65,7 @@ class Persistence:
             extras={"withheld": withheld, "unnamable": unnamable, "notes": notes},
         )
 
-    def load(self, name: str, *, trust: bool = False) -> "Checkpoint":
+    def load(self, name: str, *, trust: bool = False) -> Checkpoint:
         """Go back to a checkpoint. Undo takes the load back. `trust` admits another person's."""
         from cave_magic.store import checkpoints
 

@@ -33,7 +33,7 @@ class Model(Protocol):
     def prepare(self) -> Generator[Notice | Progress, None, Traits]:
         """Get ready to answer. Called before every run, so only the first call may be slow."""
 
-    def stream(self, request: Request) -> Generator[ModelEvent, None, None]:
+    def stream(self, request: Request) -> Generator[ModelEvent]:
         """Yield deltas and then `StreamEnded`, or raise `ProviderError`. Closing it cancels."""
 
 

@@ -45,11 +45,11 @@ class Run:
         self._thread: int | None = None
         """Where it is at work. None between two events, when the thread is its consumer's."""
         self._stopped = False
-        self._stream: Callable[[], Generator[Event, None, None] | None] = lambda: None
+        self._stream: Callable[[], Generator[Event] | None] = lambda: None
         self._closing: list[Event] = []
         self._forgotten_before = len(parts.memories.forgotten)
 
-    def events(self) -> Generator[Event, None, None]:
+    def events(self) -> Generator[Event]:
         """Ends with a result and a record, whatever happens."""
         stream = self._events()
         self._stream = weakref.ref(stream)  # So that dropping the stream closes it.
@@ -67,7 +67,7 @@ class Run:
             with suppress(ValueError):  # Another thread has just gone on with it.
                 stream.close()
 
-    def _events(self) -> Generator[Event, None, None]:
+    def _events(self) -> Generator[Event]:
         parts, work = self._parts, self._answering.events(self._announce)
         parts.require_idle()
         try:
@@ -96,7 +96,7 @@ class Run:
                     self._finish(work, INTERRUPTED)
         yield from self._closing
 
-    def _advance(self, work: Generator[Event, None, None], hold: Hold) -> Event:
+    def _advance(self, work: Generator[Event], hold: Hold) -> Event:
         """Only this can be interrupted, so an event that has happened is always recorded."""
         try:
             with self._lock:
@@ -129,7 +129,7 @@ class Run:
         if self._plan.listen:
             self._plan.listen(event)
 
-    def _finish(self, work: Generator[Event, None, None], ending: Result) -> None:
+    def _finish(self, work: Generator[Event], ending: Result) -> None:
         plan, parts, verifier = self._plan, self._parts, self._answering.verifier
         parts.current = None
         with closing(work):  # It holds the namespace's turn until then.

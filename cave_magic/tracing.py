@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _AGENT = "cave_magic"
 _TOOL = "python"
 _NO_FAULT = ("answered", "kept", "rejected", "interrupted")
-_running: "WeakValueDictionary[str, _TracedRun]" = WeakValueDictionary()
+_running: WeakValueDictionary[str, _TracedRun] = WeakValueDictionary()
 
 
 class Tracer:
@@ -126,7 +126,7 @@ class _TracedRun:
             attributes["gen_ai.tool.call.arguments"] = json.dumps({"code": self._redact(step.code)})
         self._child = _start("execute_tool", _TOOL, self._root, attributes)
 
-    def _ran(self, span: "Span", outcome: Outcome) -> None:
+    def _ran(self, span: Span, outcome: Outcome) -> None:
         if self._values and outcome.output:
             span.set_attribute("gen_ai.tool.call.result", self._redact(outcome.output))
         if outcome.failure:
@@ -148,7 +148,7 @@ class _TracedRun:
         if span:
             self._end(span, error, message)
 
-    def _end(self, span: "Span", error: str | None, message: str) -> None:
+    def _end(self, span: Span, error: str | None, message: str) -> None:
         from opentelemetry.trace import StatusCode
 
         if error:
@@ -167,9 +167,7 @@ class _TracedRun:
         return self._messages(("assistant", text))
 
 
-def _start(
-    operation: str, target: str, parent: "Span | None", attributes: dict[str, Any]
-) -> "Span":
+def _start(operation: str, target: str, parent: Span | None, attributes: dict[str, Any]) -> Span:
     from opentelemetry import trace
 
     return trace.get_tracer(_AGENT).start_span(

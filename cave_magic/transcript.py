@@ -72,7 +72,7 @@ class RunRecord:
         """A watch ran it, beside the conversation."""
         return (self.cell_id or "").startswith("watch:")
 
-    def with_text(self, rewrite: Callable[[str], str]) -> "RunRecord":
+    def with_text(self, rewrite: Callable[[str], str]) -> RunRecord:
         """A copy with every free text rewritten."""
         steps = [
             replace(
@@ -96,7 +96,7 @@ class RunRecord:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "RunRecord":
+    def from_json(cls, data: dict[str, Any]) -> RunRecord:
         steps = tuple(StepRecord(**_frozen(step)) for step in data["steps"])
         nested: dict[str, Any] = {"steps": steps, "usage": Usage(**data["usage"])}
         return cls(**_frozen(data) | nested)

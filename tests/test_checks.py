@@ -257,7 +257,7 @@ class Span:
 
 @dataclass
 class Chart:
-    spans: "dict[str, Span]"
+    spans: dict[str, Span]
 
 
 CHART = Chart({"x": Span(1, 2)})

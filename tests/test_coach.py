@@ -86,8 +86,8 @@ BLANKS = {
     "no": '"shop"',
     "aggs": '["min", "max"]',
     "cols": '["qty", "Unit Price"]',
-    "target": '"qty"',
-    "used": '["qty", "Unit Price"]',
+    "target": '"sale_id"',
+    "used": '["sale_id", "Unit Price"]',
     "inputs": 'd[["Unit Price"]]',
 }
 

@@ -32,7 +32,7 @@ class LiveRun:
 
 
 class Bridge:
-    def __init__(self, extension: "Extension") -> None:
+    def __init__(self, extension: Extension) -> None:
         self._extension = extension
         self.live: LiveRun | None = None
         self._comm = comm.create_comm(comm_id=COMM_ID, target_name=COMM_ID, primary=False)

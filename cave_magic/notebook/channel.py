@@ -52,7 +52,7 @@ def _custom_message(session: Any, frames: list[Any]) -> tuple[str, dict[str, Any
             return None
         content = session.unpack(packed)
         return str(content["comm_id"]), dict(content["data"]["content"])
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return None
 
 

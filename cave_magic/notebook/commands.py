@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from cave_magic.notebook.extension import Extension
 
 
-def ask(extension: "Extension", line: str, body: str) -> None:
+def ask(extension: Extension, line: str, body: str) -> None:
     arguments, start = options.parse(line)
     question = f"{start}\n{body}".strip("\r\n")
     if not question.strip():
@@ -44,7 +44,7 @@ def ask(extension: "Extension", line: str, body: str) -> None:
         keeping.replace_cell(extension)
 
 
-def dispatch(extension: "Extension", line: str) -> None:
+def dispatch(extension: Extension, line: str) -> None:
     name, rest = [*line.split(maxsplit=1), "", ""][:2]
     command = COMMANDS.get(name) if name else _STATE
     if command is None:
@@ -57,7 +57,7 @@ def dispatch(extension: "Extension", line: str) -> None:
         print(visible_text(report))
 
 
-def _state(extension: "Extension", _: str) -> str:
+def _state(extension: Extension, _: str) -> str:
     agent, settings = extension.agent, extension.settings
     usage, summaries = agent.usage, {}
     if apart := agent.summary_model:
@@ -80,37 +80,37 @@ def _state(extension: "Extension", _: str) -> str:
     return state
 
 
-def _variables(extension: "Extension", _: str) -> str:
+def _variables(extension: Extension, _: str) -> str:
     return extension.agent.variables() or "There are no variables yet."
 
 
-def _sent(extension: "Extension", _: str) -> str:
+def _sent(extension: Extension, _: str) -> str:
     return request(extension.agent.sent)
 
 
-def _undo(extension: "Extension", _: str) -> str:
+def _undo(extension: Extension, _: str) -> str:
     reverted = extension.agent.undo()
     return "\n  ".join([f"Undid: {reverted.label}", *map(str, reverted.changes)])
 
 
-def _redo(extension: "Extension", _: str) -> str:
+def _redo(extension: Extension, _: str) -> str:
     reverted = extension.agent.redo()
     return "\n  ".join([f"Redid: {reverted.label}", *map(str, reverted.changes)])
 
 
-def _reset(extension: "Extension", _: str) -> str:
+def _reset(extension: Extension, _: str) -> str:
     extension.agent.reset()
     return "The conversation is cleared. Your variables are as they were."
 
 
-def _doctor(extension: "Extension", _: str) -> str:
+def _doctor(extension: Extension, _: str) -> str:
     return columns(
         (name, f"{'ok' if healthy else 'PROBLEM':7}  {text}")
         for name, (healthy, text) in doctor.examine(extension).items()
     )
 
 
-def _help(extension: "Extension", _: str) -> str:
+def _help(extension: Extension, _: str) -> str:
     commands = []
     for name, command in {"": _STATE, **COMMANDS}.items():
         commands.append((f"%cave {name} {command.arguments}", command.help))
@@ -131,7 +131,7 @@ def _help(extension: "Extension", _: str) -> str:
 
 @dataclass(frozen=True)
 class Command:
-    run: Callable[["Extension", str], str | None]
+    run: Callable[[Extension, str], str | None]
     """Takes the rest of the line, and returns what to print."""
     help: str
     arguments: str = ""

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from cave_magic.notebook.extension import Extension
 
 
-def complete(extension: "Extension", context: CompletionContext) -> dict[str, Any]:
+def complete(extension: Extension, context: CompletionContext) -> dict[str, Any]:
     """A result for IPython's matcher API. It silences the matchers for Python, where it applies."""
     found = _candidates(extension, context)
     if found is None:
@@ -35,7 +35,7 @@ def complete(extension: "Extension", context: CompletionContext) -> dict[str, An
 
 
 def _candidates(
-    extension: "Extension", context: CompletionContext
+    extension: Extension, context: CompletionContext
 ) -> tuple[str, str, list[str]] | None:
     line = context.text_until_cursor
     on_magic_line = re.match(r"\s*(%%?)cave\s", line)
@@ -70,14 +70,14 @@ def _candidates(
     return typed, "keyword", list(option.choices)
 
 
-def _run_ids(extension: "Extension") -> list[str]:
+def _run_ids(extension: Extension) -> list[str]:
     try:
         return [run.id[:ID_LENGTH] for run in extension.agent.journal.runs()]
     except StoreError:
         return []
 
 
-def _places(extension: "Extension", command: str, typed: str) -> list[str]:
+def _places(extension: Extension, command: str, typed: str) -> list[str]:
     """Checkpoints by name, or else files and folders, spelled as they were begun."""
     if command != "export" and not os.path.dirname(typed):
         from cave_magic.store.checkpoints import available

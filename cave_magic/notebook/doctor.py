@@ -11,11 +11,11 @@ if TYPE_CHECKING:
 Finding = tuple[bool, str]
 
 
-def examine(extension: "Extension") -> dict[str, Finding]:
+def examine(extension: Extension) -> dict[str, Finding]:
     return {"Model": extension.agent.diagnose(), "Widget": _widget(extension), "Kernel": _kernel()}
 
 
-def _widget(extension: "Extension") -> Finding:
+def _widget(extension: Extension) -> Finding:
     from cave_magic.notebook.panel import NotebookView
 
     if available_person() is None:

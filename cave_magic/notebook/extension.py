@@ -33,7 +33,7 @@ class Extension:
         self._overview: Overview | None = None
 
     @property
-    def agent(self) -> "Agent":
+    def agent(self) -> Agent:
         if self._agent is None:
             from cave_magic.agent import Agent
             from cave_magic.notebook.overview import Overview
@@ -44,13 +44,13 @@ class Extension:
         return self._agent
 
     @property
-    def overview(self) -> "Overview":
+    def overview(self) -> Overview:
         _ = self.agent
         assert self._overview, "only the bridge asks"
         return self._overview
 
     @cached_property
-    def marks(self) -> "Marks":
+    def marks(self) -> Marks:
         from cave_magic.notebook.undoing import Marks
 
         return Marks(self.agent)
@@ -129,7 +129,7 @@ def unload_ipython_extension(shell: InteractiveShell) -> None:
         extension.remove()
 
 
-def current() -> "Agent":
+def current() -> Agent:
     """The agent that answers this notebook's `%%cave` cells."""
     if not _loaded:
         raise UsageError("cave_magic is not loaded. Run `%load_ext cave_magic` first.")

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from cave_magic.notebook.extension import Extension
 
 
-def fix(extension: "Extension", line: str) -> None:
+def fix(extension: Extension, line: str) -> None:
     arguments, hint = options.parse(line)
     failed = _named_by_page()
     question = extension.agent.fix_question(arguments.get("privacy"), failed)

@@ -15,13 +15,13 @@ def has_code(run: RunRecord) -> bool:
     return worked and run.stop_reason == "answered" and not run.undone
 
 
-def replace_cell(extension: "Extension") -> None:
+def replace_cell(extension: Extension) -> None:
     """After "Approve and keep": the run that has just ended takes its cell's place."""
     if has_code(run := extension.agent.runs[-1]):
         _keep(extension, run, cell_stays=False, replace=True)
 
 
-def keep_last(extension: "Extension", _: str) -> str:
+def keep_last(extension: Extension, _: str) -> str:
     runs = reversed(extension.agent.runs)
     # When a notebook runs again, this must not reach past a kept cell and keep an earlier one.
     run = next((run for run in runs if has_code(run) or run.stop_reason == "kept"), None)
@@ -34,12 +34,12 @@ def keep_last(extension: "Extension", _: str) -> str:
     return "Kept. This code has already run, and its %%cave cell now only prints a notice."
 
 
-def mark_kept(extension: "Extension", run: RunRecord, *, cell_stays: bool) -> None:
+def mark_kept(extension: Extension, run: RunRecord, *, cell_stays: bool) -> None:
     extension.agent.keep(run.id, cell_stays=cell_stays)
     extension.kept[run.id] = cell_stays
 
 
-def _keep(extension: "Extension", run: RunRecord, *, cell_stays: bool, replace: bool) -> None:
+def _keep(extension: Extension, run: RunRecord, *, cell_stays: bool, replace: bool) -> None:
     from cave_magic.export import kept_code
 
     code = kept_code(run)

@@ -56,7 +56,7 @@ _ID = 8
 _marked: set[Path] = set()
 
 
-def remember(extension: "Extension", line: str) -> str:
+def remember(extension: Extension, line: str) -> str:
     details, text = parse_command(line, REMEMBER_OPTIONS)
     if file := details.pop("file", None):
         from cave_magic.skills.skill import read_text
@@ -77,7 +77,7 @@ def remember(extension: "Extension", line: str) -> str:
     return report
 
 
-def recall(extension: "Extension", line: str) -> str:
+def recall(extension: Extension, line: str) -> str:
     filters, query = parse_command(line, RECALL_OPTIONS)
     if query:
         found = extension.agent.recall(query, **filters)
@@ -91,7 +91,7 @@ def recall(extension: "Extension", line: str) -> str:
     return f"{table}\n{rest:,} more. Give words to search for." if rest > 0 else table
 
 
-def forget(extension: "Extension", line: str) -> str:
+def forget(extension: Extension, line: str) -> str:
     _, name = parse_command(line, ())
     if not name:
         raise UsageError("Give the name or id to forget. `%cave recall` lists them.")
@@ -102,7 +102,7 @@ def forget(extension: "Extension", line: str) -> str:
     return f"{erased}, the journal and this conversation."
 
 
-def skills(extension: "Extension", line: str) -> str:
+def skills(extension: Extension, line: str) -> str:
     action, rest = [*line.split(maxsplit=1), "", ""][:2]
     agent, (_, name) = extension.agent, parse_command(rest, ())
     if not action:
@@ -127,7 +127,7 @@ def skills(extension: "Extension", line: str) -> str:
     return f"The skill {name} is active."
 
 
-def _trust(extension: "Extension", name: str) -> str:
+def _trust(extension: Extension, name: str) -> str:
     """A cell that is run again, as by Run All, must not trust what has arrived since."""
     agent, place = extension.agent, cell.cell_id() or ""
     mark = home() / "trusted" / sha256(f"{agent.project}\0{place}".encode()).hexdigest()
@@ -147,16 +147,16 @@ def _trust(extension: "Extension", name: str) -> str:
     return f"Trusted until changed: {trusted}"
 
 
-def _handle(entry: "Entry") -> str:
+def _handle(entry: Entry) -> str:
     return entry.name or entry.id[:_ID]
 
 
-def _heading(entry: "Entry") -> Sequence[str]:
+def _heading(entry: Entry) -> Sequence[str]:
     marks = ["pinned"] * entry.pinned + ["by the model"] * (entry.author == "model")
     return _handle(entry), ", ".join([entry.kind, entry.scope, *marks, *entry.tags])
 
 
-def _listing(extension: "Extension") -> str:
+def _listing(extension: Extension) -> str:
     rows = [
         (
             skill.name,
@@ -169,7 +169,7 @@ def _listing(extension: "Extension") -> str:
     return "\n\n".join([columns(rows) or none, *extension.agent.skill_notices()])
 
 
-def _check(extension: "Extension", name: str) -> str:
+def _check(extension: Extension, name: str) -> str:
     every = extension.agent.skills()
     chosen = [skill for skill in every if name in ("", skill.name)]
     lines = [f"{each.path}: {' '.join(each.faults()) or 'ok'}" for each in chosen]

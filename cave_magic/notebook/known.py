@@ -1,7 +1,7 @@
 """Memories and skills, as the side panel lists them. All of it is text."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from cave_magic.console import visible_text
 from cave_magic.errors import CaveError
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from cave_magic.agent import Agent
     from cave_magic.store.memory import Entry
 
-_T = TypeVar("_T")
 _ROWS = 30
 _NAME = 60
 _TEXT = 200
@@ -22,7 +21,7 @@ _TEXT = 200
 class Known:
     """Reading them goes to the disk, so it is done again only when Cave has been used."""
 
-    def __init__(self, agent: "Agent") -> None:
+    def __init__(self, agent: Agent) -> None:
         self._agent = agent
         self._lists: dict[str, Any] | None = None
         self._read_at: object = None
@@ -51,8 +50,8 @@ class Known:
             self.expire()
 
 
-def _listing(
-    read: Callable[[int], tuple[Sequence[_T], int]], row: Callable[[_T], object]
+def _listing[T](
+    read: Callable[[int], tuple[Sequence[T], int]], row: Callable[[T], object]
 ) -> dict[str, Any]:
     try:
         found, total = read(_ROWS)
@@ -61,7 +60,7 @@ def _listing(
     return {"rows": [row(each) for each in found], "total": total, "problem": ""}
 
 
-def _memory(entry: "Entry") -> dict[str, str]:
+def _memory(entry: Entry) -> dict[str, str]:
     name = entry.kind if entry.author == "agent" else entry.name or ""
     return _row(name, entry.text, "pinned" if entry.pinned else "")
 

@@ -40,7 +40,7 @@ _GOES_WITH = {"play": {"approve"}, "verify": set(), "cost": {"all_projects"}}
 _LISTED = 20
 
 
-def log(extension: "Extension", line: str) -> str:
+def log(extension: Extension, line: str) -> str:
     arguments, words = options.parse_command(line, OPTIONS)
     journal = extension.agent.journal
     mode = next((name for name in _GOES_WITH if name in arguments), None)
@@ -62,7 +62,7 @@ def log(extension: "Extension", line: str) -> str:
     return _listing(journal, words, **arguments) + off
 
 
-def _run_named(journal: "Journal", words: str) -> list["Entry"]:
+def _run_named(journal: Journal, words: str) -> list[Entry]:
     """A word such as `202412` or `decade` is a search, unless a run's id starts so."""
     try:
         return journal.entries(words) if re.fullmatch(r"[0-9a-f]{6,32}", words) else []
@@ -70,9 +70,7 @@ def _run_named(journal: "Journal", words: str) -> list["Entry"]:
         return []
 
 
-def _listing(
-    journal: "Journal", words: str, limit: int = _LISTED, all_projects: bool = False
-) -> str:
+def _listing(journal: Journal, words: str, limit: int = _LISTED, all_projects: bool = False) -> str:
     runs = journal.runs(words, limit + 1, all_projects)
     if not runs:
         where = "" if all_projects else " from this folder"
@@ -101,13 +99,13 @@ def _cost(by_model: dict[str, Usage]) -> str:
     )
 
 
-def _play(extension: "Extension", run_id: str, arguments: dict[str, Any]) -> str:
+def _play(extension: Extension, run_id: str, arguments: dict[str, Any]) -> str:
     with shown(extension) as show:
         _, divergence = show.run(partial(extension.agent.play, run_id, **arguments))
     return f"It diverged. {divergence}" if divergence else "It played as recorded."
 
 
-def _in_full(entries: list["Entry"]) -> Iterator[str]:
+def _in_full(entries: list[Entry]) -> Iterator[str]:
     yield f"Run {entries[0].run_id}, {wording.moment(entries[0].time)}"
     for entry in entries:
         if section := _section(entry):
@@ -117,7 +115,7 @@ def _in_full(entries: list["Entry"]) -> Iterator[str]:
                 yield indent(text.strip("\n"), "    ")
 
 
-def _section(entry: "Entry") -> tuple[str, str] | None:
+def _section(entry: Entry) -> tuple[str, str] | None:
     data = entry.data
     match entry.kind:
         case "started":

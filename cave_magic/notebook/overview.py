@@ -20,7 +20,7 @@ _ENTRY = re.compile(r"^([^\s-].*?): (.*)((?:\n[ -].*)*)", re.MULTILINE)
 
 
 class Overview:
-    def __init__(self, agent: "Agent") -> None:
+    def __init__(self, agent: Agent) -> None:
         self._agent = agent
         self.known = Known(agent)
         self._window: int | None = None

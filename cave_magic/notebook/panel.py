@@ -30,7 +30,7 @@ _START_SECONDS = 0.15
 
 
 class NotebookView(View):
-    def __init__(self, extension: "Extension") -> None:
+    def __init__(self, extension: Extension) -> None:
         super().__init__(extension.shell.user_ns)
         self._extension = extension
         kernel = running_kernel()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from cave_magic.console import available_person, running_kernel, visible_text
 from cave_magic.errors import CaveError
@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from cave_magic.agent import Agent
     from cave_magic.notebook.extension import Extension
 
-T = TypeVar("T")
-
 
 class NoAnswer(CaveError):
     """The run ended without an answer. As the cell's error, it stops Run All and nbconvert."""
@@ -26,12 +24,12 @@ class NoAnswer(CaveError):
 class Show:
     """Interrupts reach the agent but never the view, which so is never left half drawn."""
 
-    agent: "Agent"
+    agent: Agent
     view: View
     hold: Hold
     result: Result | None = None
 
-    def run(self, start: Callable[..., T]) -> T:
+    def run[T](self, start: Callable[..., T]) -> T:
         """`start` takes `person` and `listen`, as `Agent.run` does."""
         person = self.view if available_person() else None
         returned = self.hold.allow(lambda: start(person=person, listen=self._listen))
@@ -50,7 +48,7 @@ class Show:
 
 
 @contextmanager
-def shown(extension: "Extension", into: str | None = None) -> Iterator[Show]:
+def shown(extension: Extension, into: str | None = None) -> Iterator[Show]:
     try:
         with held() as hold:
             # The slow imports happen here, and one that is interrupted can leave a library broken.
@@ -64,7 +62,7 @@ def shown(extension: "Extension", into: str | None = None) -> Iterator[Show]:
         raise NoAnswer("Stopped. Ask again to go on.") from None
 
 
-def _view(extension: "Extension") -> View:
+def _view(extension: Extension) -> View:
     if running_kernel():
         from cave_magic.notebook.panel import NotebookView
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _RECENT_RUNS = 100
 
 
-def serve(extension: "Extension", bridge: "Bridge", message: "Json") -> object:
+def serve(extension: Extension, bridge: Bridge, message: Json) -> object:
     match message:
         case {"action": "recall"}:
             live = bridge.live
@@ -48,7 +48,7 @@ def serve(extension: "Extension", bridge: "Bridge", message: "Json") -> object:
     return None
 
 
-def _sent(agent: "Agent", run_id: str | None) -> str:
+def _sent(agent: Agent, run_id: str | None) -> str:
     if run_id is None:
         return wording.request(agent.sent)
     try:
@@ -60,7 +60,7 @@ def _sent(agent: "Agent", run_id: str | None) -> str:
     return wording.request(requests[-1])
 
 
-def _models(agent: "Agent") -> list[str]:
+def _models(agent: Agent) -> list[str]:
     """The present one, then those that were used lately. No list of names here can go stale."""
     names = []
     with suppress(UsageError):
@@ -71,7 +71,7 @@ def _models(agent: "Agent") -> list[str]:
     return list(dict.fromkeys([*names, "local"]))
 
 
-def _choose_model(extension: "Extension", spec: str) -> None:
+def _choose_model(extension: Extension, spec: str) -> None:
     settings = extension.settings
     before, settings.model = settings.model, spec
     try:
@@ -81,7 +81,7 @@ def _choose_model(extension: "Extension", spec: str) -> None:
         raise
 
 
-def _keep(extension: "Extension", cell_id: str, source: str) -> list[str]:
+def _keep(extension: Extension, cell_id: str, source: str) -> list[str]:
     from cave_magic.export import kept_steps
 
     agent = extension.agent

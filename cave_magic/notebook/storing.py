@@ -18,7 +18,7 @@ LOAD_OPTIONS = (
 _NAMES_SHOWN = 12
 
 
-def export(extension: "Extension", line: str) -> str:
+def export(extension: Extension, line: str) -> str:
     arguments, name = parse_command(line, EXPORT_OPTIONS)
     if not name.lower().endswith((".py", ".ipynb", ".md", ".jsonl", ".json")):
         raise UsageError(
@@ -33,7 +33,7 @@ def export(extension: "Extension", line: str) -> str:
         raise UsageError(str(error).replace("ask to overwrite it", "add --overwrite")) from None
 
 
-def save(extension: "Extension", line: str) -> str:
+def save(extension: Extension, line: str) -> str:
     _, name = parse_command(line, ())
     if not name:
         raise UsageError("Give the checkpoint a name, a path or a URL: %cave save before-merge")
@@ -43,7 +43,7 @@ def save(extension: "Extension", line: str) -> str:
     return f"Saved {contents} to {saved.location} ({size(saved.size)}).{_left_out(saved.left_out)}"
 
 
-def load(extension: "Extension", line: str) -> str:
+def load(extension: Extension, line: str) -> str:
     arguments, name = parse_command(line, LOAD_OPTIONS)
     if "last" in arguments:
         if name or "trust" in arguments:
@@ -58,7 +58,7 @@ def load(extension: "Extension", line: str) -> str:
     return f"Loaded {contents}. `%cave undo` takes this back.{_left_out(found.left_out)}"
 
 
-def _listing(extension: "Extension") -> str:
+def _listing(extension: Extension) -> str:
     from cave_magic.store.checkpoints import available
 
     if not (found := available(extension.agent.project)):
@@ -66,7 +66,7 @@ def _listing(extension: "Extension") -> str:
     return columns((each.name, moment(each.time), size(each.size)) for each in found)
 
 
-def _resume(extension: "Extension") -> str:
+def _resume(extension: Extension) -> str:
     agent = extension.agent
     runs = agent.resume()
     report = f"Resumed {counted(len(runs), 'run')}. The last was: {one_line(runs[-1].question)}"

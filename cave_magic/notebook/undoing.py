@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 class Marks:
     """Keeps a cell's output from showing changes as made once they have been taken back."""
 
-    def __init__(self, agent: "Agent") -> None:
+    def __init__(self, agent: Agent) -> None:
         self.redraw: dict[str | None, Callable[[bool], None]] = {}
         """By run id. Each is told whether its run is undone."""
         agent.subscribe(self._listen)
@@ -30,7 +30,7 @@ def run_ids(labels: tuple[str, ...]) -> list[str | None]:
     return [getattr(label, "run_id", None) for label in labels]
 
 
-def require_next(agent: "Agent", move: str, cell_id: str) -> None:
+def require_next(agent: Agent, move: str, cell_id: str) -> None:
     """A cell's button must not move the run of another cell."""
     labels = agent.timeline.undoable if move == "undo" else agent.timeline.redoable
     own = [run.id for run in agent.runs if run.cell_id == cell_id]

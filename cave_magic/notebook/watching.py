@@ -29,7 +29,7 @@ OPTIONS = (*ACTIONS, *_STARTING)
 _SOURCE = re.compile(r"""(?:"([^"]*)"|'([^']*)'|@?(\S*))\s*""")
 
 
-def watch(extension: "Extension", line: str) -> str | None:
+def watch(extension: Extension, line: str) -> str | None:
     if not line.strip():
         return _listing()
     known, arguments = options.by_flag(OPTIONS), dict[str, object]()
@@ -57,7 +57,7 @@ def _listing() -> str:
     return "\n".join(entries) or "There is no watch. Start one with %cave watch SOURCE QUESTION."
 
 
-def _act(extension: "Extension", action: str, number: str) -> str | None:
+def _act(extension: Extension, action: str, number: str) -> str | None:
     everything = action == "cancel" and number == "all"
     chosen = [each for each in listed() if everything or str(each.number) == number]
     if not (chosen or everything):
@@ -73,7 +73,7 @@ def _act(extension: "Extension", action: str, number: str) -> str | None:
     return "\n".join(map(screen.headline, chosen)) or "There is no watch."
 
 
-def _resume(extension: "Extension", chosen: Watch) -> None:
+def _resume(extension: Extension, chosen: Watch) -> None:
     """A firing that is due now gets the panel, since this is when somebody can approve."""
     with shown(extension, chosen.order.into) as show:
         view = show.view

@@ -4,7 +4,8 @@ import json
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 from urllib.parse import quote, quote_plus
 
 from cave_magic.privacy.printed import Span
@@ -41,7 +42,7 @@ class _Starts:
         probe = text[start : start + _LONGEST]
         place = bisect_right(self._sorted, probe)
         neighbours = self._sorted[max(place - 1, 0) : place + 1]
-        shared = max(len(commonprefix((probe, other))) for other in neighbours)  # noqa: RUF071
+        shared = max(sum(takewhile(bool, map(eq, probe, other))) for other in neighbours)
         if shared >= _ANYWHERE or (shared >= _BESIDE_A_CUT and _CUT.match(text, start + shared)):
             return shared
         for length in range(shared, _SHORTEST - 1, -1):
@@ -64,7 +65,7 @@ class KnownSecrets:
     def __len__(self) -> int:
         return len(self._secrets)
 
-    def update(self, other: "KnownSecrets") -> None:
+    def update(self, other: KnownSecrets) -> None:
         for secret in other._secrets - self._secrets:
             self.add(secret)
 

@@ -1,6 +1,8 @@
 """Looking at an object without running any code of its own."""
 
+import inspect
 import sys
+from annotationlib import Format
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,7 +10,10 @@ from itertools import islice
 from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
-CONTAINERS: tuple[Any, ...] = (dict, list, tuple, set, frozenset, deque)
+MAPPINGS: tuple[Any, ...] = (dict,)
+if sys.version_info >= (3, 15):
+    MAPPINGS += (frozendict,)
+CONTAINERS: tuple[Any, ...] = (*MAPPINGS, list, tuple, set, frozenset, deque)
 
 
 def is_a(value: object, module: str, *names: str) -> bool:
@@ -50,6 +55,11 @@ def fields(value: object) -> dict[str, object]:
     return {name: item for name, item in found.items() if type(name) is str and name[:2] != "__"}
 
 
+def signature_of(function: Any) -> inspect.Signature:
+    """An annotation may name what is not defined, which only fails once it is looked at."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)
+
+
 def tuple_fields(value: object) -> tuple[str, ...]:
     declared = (vars(cls).get("_fields") for cls in type(value).__mro__)
     return next((names for names in declared if type(names) is tuple), ())
@@ -58,8 +68,9 @@ def tuple_fields(value: object) -> tuple[str, ...]:
 def children(value: Any) -> Iterator[tuple[object, object]]:
     """The keys and items of a container, or an instance's fields. A list's keys are None."""
     base = container_base(value)
-    if base is dict:
-        return iter(dict.items(value))
+    if base in MAPPINGS:
+        pairs: Iterator[tuple[object, object]] = iter(base.items(value))
+        return pairs
     if base is None or (base is tuple and tuple_fields(value)):
         return iter(fields(value).items())
     return ((None, item) for item in base.__iter__(value))

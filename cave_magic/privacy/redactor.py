@@ -43,7 +43,7 @@ class Redactor:
                 self._learnt_columns.add(digest)
         self._has_long_columns = any(len(column) > EXACT_ROWS for column in search.columns)
 
-    def learn_from(self, other: "Redactor") -> None:
+    def learn_from(self, other: Redactor) -> None:
         """A secret stays one in the namespace that it is handed to, under whatever name."""
         other.refresh()
         self._known.update(other._known)

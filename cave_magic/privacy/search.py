@@ -12,6 +12,7 @@ from urllib.parse import unquote
 
 from cave_magic.privacy.names import is_secret, is_secret_column, looks_secret, suspicion
 from cave_magic.privacy.peek import (
+    MAPPINGS,
     children,
     column_at,
     column_labels,
@@ -104,7 +105,7 @@ def _items(name: object, value: Any, *, secret: bool) -> Iterator[tuple[object, 
     if secret:
         for key, item in children(value):
             yield (name if _inherits(key) else key), item
-    elif container_base(value) in (dict, tuple, None):
+    elif container_base(value) in (*MAPPINGS, tuple, None):
         hashes = _HASH_FIELDS.get(str(type(value).__module__).partition(".")[0])
         pairs = children(value)
         yield from (pair for pair in pairs if pair[0] not in hashes) if hashes else pairs

@@ -87,5 +87,5 @@ def _anthropic_profile() -> dict[str, str] | None:
         active = pointer.read_text(encoding="utf-8").strip() if pointer.exists() else ""
         name = os.environ.get("ANTHROPIC_PROFILE") or active or "default"
         return dict(json.loads((folder / "configs" / f"{name}.json").read_bytes()))
-    except (OSError, TypeError, ValueError):
+    except OSError, TypeError, ValueError:
         return None

@@ -6,9 +6,7 @@ import threading
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from functools import partial
-from typing import Any, ClassVar, TypeVar
-
-T = TypeVar("T")
+from typing import Any, ClassVar
 
 # An exception set on a thread from outside is raised only between C calls.
 POLL_SECONDS = 0.02
@@ -21,7 +19,7 @@ class _Worker(threading.Thread):
     The standard thread pool would make the kernel's exit wait for a silent server.
     """
 
-    idle: ClassVar[list["_Worker"]] = []
+    idle: ClassVar[list[_Worker]] = []
 
     def __init__(self) -> None:
         super().__init__(name="cave_magic worker", daemon=True)
@@ -49,7 +47,7 @@ def start(job: Callable[[], object]) -> None:
     worker.jobs.put(partial(contextvars.copy_context().run, job))
 
 
-def in_background(produce: Callable[[], Generator[T, None, None]]) -> Generator[T, None, None]:
+def in_background[T](produce: Callable[[], Generator[T]]) -> Generator[T]:
     """Yield what `produce` yields and raise what it raises. Once closed, drop whatever follows."""
     inbox: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
     abandoned = False
@@ -81,8 +79,8 @@ def in_background(produce: Callable[[], Generator[T, None, None]]) -> Generator[
         abandoned = True
 
 
-def wait_for(call: Callable[[], T]) -> T:
-    def produce() -> Generator[T, None, None]:
+def wait_for[T](call: Callable[[], T]) -> T:
+    def produce() -> Generator[T]:
         yield call()
 
     [result] = in_background(produce)

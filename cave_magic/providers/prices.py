@@ -40,6 +40,6 @@ def _calculate(tokens: Tokens, model_id: str, url: str, maker: str | None) -> An
                 cache_write_tokens=tokens.cache_write,
             )
             return calc_price(usage, model_id, **seller)
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             continue
     return None

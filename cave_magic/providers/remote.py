@@ -6,7 +6,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal
 from urllib.parse import quote
 
 from cave_magic.errors import ContextOverflow, ProviderError, UsageError, did_you_mean
@@ -23,7 +23,6 @@ from cave_magic.providers.prices import Tokens
 from cave_magic.providers.retry import with_retries
 from cave_magic.providers.servers import Json, Server
 
-T = TypeVar("T")
 Reason = Literal["complete", "length", "refusal"]
 
 PROBE_SECONDS = 10
@@ -91,7 +90,7 @@ class RemoteModel(ABC):
                 self._server = None
         return self._ready().traits
 
-    def stream(self, request: Request) -> Generator[ModelEvent, None, None]:
+    def stream(self, request: Request) -> Generator[ModelEvent]:
         server = self._ready()
         if not server.traits.sees_images:
             turns = tuple(replace(m, images=()) if m.images else m for m in request.messages)
@@ -216,7 +215,7 @@ class RemoteModel(ABC):
                 if not hasattr(error, "status_code"):
                     raise
 
-    def _blocking(self, work: Callable[[], T]) -> T:
+    def _blocking[T](self, work: Callable[[], T]) -> T:
         if self.needs_consent:
             raise UsageError(f"{self.name} is not confirmed. Name it with -m {self.name}.")
 
@@ -233,9 +232,7 @@ class RemoteModel(ABC):
 
         return wait_for(connected)
 
-    def _attempt(
-        self, server: Server, request: Request, body: Json
-    ) -> Generator[ModelEvent, None, None]:
+    def _attempt(self, server: Server, request: Request, body: Json) -> Generator[ModelEvent]:
         call = Call(self._sockets)
         try:
             yield from in_background(lambda: self._exchange(call, server, request, body))
@@ -244,7 +241,7 @@ class RemoteModel(ABC):
 
     def _exchange(
         self, call: Call, server: Server, request: Request, body: Json
-    ) -> Generator[ModelEvent, None, None]:
+    ) -> Generator[ModelEvent]:
         written = []
         try:
             with call.in_flight():

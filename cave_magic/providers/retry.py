@@ -15,8 +15,8 @@ LONGEST_WAIT_SECONDS = 120
 
 
 def with_retries(
-    attempt: Callable[[], Generator[ModelEvent, None, None]],
-) -> Generator[ModelEvent, None, None]:
+    attempt: Callable[[], Generator[ModelEvent]],
+) -> Generator[ModelEvent]:
     for number in range(1, TRIES + 1):
         try:
             yield from attempt()

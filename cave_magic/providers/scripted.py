@@ -34,7 +34,7 @@ class ScriptedModel:
         self.latency = latency
         """Seconds before each reply."""
 
-    def afresh(self) -> "ScriptedModel":
+    def afresh(self) -> ScriptedModel:
         """One with its own place in the script, which notes its requests in the same list."""
         other = copy.copy(self)
         other.replies = self.replies.copy()
@@ -44,7 +44,7 @@ class ScriptedModel:
         yield from ()
         return self.traits
 
-    def stream(self, request: Request) -> Generator[ModelEvent, None, None]:
+    def stream(self, request: Request) -> Generator[ModelEvent]:
         self.requests.append(request)
         if not self.replies:
             raise ProviderError("The scripted model has no reply left. Add one to its `replies`.")

@@ -87,7 +87,7 @@ class _Borrowed:
     def prepare(self) -> Generator[Notice | Progress, None, Traits]:
         return self._model.prepare()
 
-    def stream(self, request: Request) -> Generator[ModelEvent, None, None]:
+    def stream(self, request: Request) -> Generator[ModelEvent]:
         return self._model.stream(request)
 
 

@@ -4,14 +4,13 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 from cave_magic.errors import UsageError
 from cave_magic.privacy.peek import is_a
 
-T = TypeVar("T")
-Call = tuple[T, Callable[[], Any]]
-Done = tuple[T, Future[Any]]
+type Call[T] = tuple[T, Callable[[], Any]]
+type Done[T] = tuple[T, Future[Any]]
 
 _UNKNOWN_WIDTH = 256
 _LEAST_FOR_DASK = 16
@@ -31,7 +30,7 @@ def is_death(error: BaseException | None) -> bool:
     return isinstance(error, BrokenProcessPool) or is_a(error, "distributed", "KilledWorker")
 
 
-def dispatch(executor: Executor, calls: Iterable[Call[T]]) -> Generator[Done[T], None, None]:
+def dispatch[T](executor: Executor, calls: Iterable[Call[T]]) -> Generator[Done[T]]:
     """Each call's tag and future, as it ends. Closing this cancels those that have not begun.
 
     A death takes bystanders with it, so whatever was running gets a second try, alone.
@@ -59,12 +58,12 @@ def _width(executor: Any) -> int:
     return getattr(executor, "_max_workers", _UNKNOWN_WIDTH)
 
 
-def _round(
+def _round[T](
     submit: Callable[[Callable[[], Any]], Future[Any]],
     waiting: Iterator[Call[T]],
     width: int,
     lost: dict[Future[Any], Call[T]] | None = None,
-) -> Generator[Done[T], None, None]:
+) -> Generator[Done[T]]:
     """With `lost`, the calls whose worker died go there, and a broken pool ends the round."""
     running: dict[Future[Any], Call[T]] = {}
     broken = False

@@ -18,7 +18,7 @@ from cave_magic.rollouts.outcome import Rollout
 from cave_magic.rollouts.task import Task
 from cave_magic.runtime.patching import filters_kept
 
-Finished = Generator[tuple["Job", Rollout], None, None]
+Finished = Generator[tuple["Job", Rollout]]
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,7 +28,7 @@ class Answer:
         """It was answered, and no check failed."""
         return self.stop_reason == "answered"
 
-    def without_value(self, cause: str) -> "Answer":
+    def without_value(self, cause: str) -> Answer:
         return replace(self, value=None, message=f"{self.message} {cause}".strip())
 
 

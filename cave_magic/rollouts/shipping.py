@@ -65,7 +65,7 @@ class Parcel:
     """An answer comes back as an instance of the caller's own class, which is left as it was."""
 
     @classmethod
-    def of(cls, job: object, keys: Iterable[str]) -> "Parcel":
+    def of(cls, job: object, keys: Iterable[str]) -> Parcel:
         packer = _Packer(file := io.BytesIO())
         try:
             packer.dump((job, packer.classes))  # The list is full by the time that it is reached.

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields, replace
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from cave_magic import export
 from cave_magic.errors import StoreError, UsageError
@@ -16,7 +16,6 @@ from cave_magic.privacy import Redactor
 from cave_magic.rollouts.outcome import Answer, Rollout
 from cave_magic.store import checkpoints
 
-T = TypeVar("T", Answer, Rollout)
 _START = b'{"version": '
 
 
@@ -104,6 +103,6 @@ class Trajectories:
             raise StoreError(f"Could not write {self._path}: {error.strerror}.") from error
 
 
-def _built(kind: type[T], record: dict[str, Any], **parts: Any) -> T:
+def _built[T: (Answer, Rollout)](kind: type[T], record: dict[str, Any], **parts: Any) -> T:
     plain = {each.name: record[each.name] for each in fields(kind) if each.name in record}
     return kind(**plain | parts)

@@ -23,8 +23,8 @@ _DISPLAYS = 500
 _NAP_SECONDS = 0.05
 _FIGURE_TYPES = ("image/", "application/vnd.plotly", "application/vnd.vega")
 
-_current: ContextVar["Capture | None"] = ContextVar("capture", default=None)
-_diversion: ContextVar["Diversion | None"] = ContextVar("diversion", default=None)
+_current: ContextVar[Capture | None] = ContextVar("capture", default=None)
+_diversion: ContextVar[Diversion | None] = ContextVar("diversion", default=None)
 
 
 @dataclass

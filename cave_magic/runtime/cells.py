@@ -22,7 +22,7 @@ class Cell:
     failure: Failure | None
 
 
-def recent_cells(shell: "InteractiveShell", after: int = 0) -> list[Cell]:
+def recent_cells(shell: InteractiveShell, after: int = 0) -> list[Cell]:
     """Cells with an execution count above `after`, oldest first."""
     history = shell.history_manager
     if history is None:
@@ -37,7 +37,7 @@ def recent_cells(shell: "InteractiveShell", after: int = 0) -> list[Cell]:
     return cells
 
 
-def changed_in_place(shell: "InteractiveShell", cells: list[Cell]) -> set[str]:
+def changed_in_place(shell: InteractiveShell, cells: list[Cell]) -> set[str]:
     """A sample of a large frame can miss an edit, but the cell that made it gives it away."""
     names: set[str] = set()
     for cell in cells:

@@ -37,9 +37,9 @@ class Sheet:
 
 
 _sheet: ContextVar[Sheet | None] = ContextVar("sheet", default=None)
-_owners: "WeakKeyDictionary[Any, Easel]" = WeakKeyDictionary()
+_owners: WeakKeyDictionary[Any, Easel] = WeakKeyDictionary()
 """By manager. The user's own figures have no entry."""
-_at_work: dict[str, "Easel"] = {}
+_at_work: dict[str, Easel] = {}
 
 
 @dataclass

@@ -30,7 +30,14 @@ if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
 _MESSAGE_CHARACTERS = 5_000
-_LEFT_BY_PYTHON = ("__builtins__", "__warningregistry__", "__annotations__", "__doc__", "__name__")
+_LEFT_BY_PYTHON = (
+    "__builtins__",
+    "__warningregistry__",
+    "__annotate__",
+    "__conditional_annotations__",
+    "__doc__",
+    "__name__",
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,7 @@ class Program:
 
 
 class Executor:
-    def __init__(self, namespace: dict[str, object], shell: "InteractiveShell | None") -> None:
+    def __init__(self, namespace: dict[str, object], shell: InteractiveShell | None) -> None:
         self._namespace = namespace
         self._shell = shell
         self.easel = Easel()
@@ -203,7 +210,7 @@ class Executor:
                 self._shell.display_pub.publish({"text/plain": "\n".join(lines)})
 
 
-def _trigger(shell: "InteractiveShell", event: str, sheet: Sheet) -> None:
+def _trigger(shell: InteractiveShell, event: str, sheet: Sheet) -> None:
     """IPython's own trigger swallows interrupts. A broken hook is reported when the cell ends."""
     for callback in list(shell.events.callbacks[event]):
         with suppress(Exception):

@@ -7,12 +7,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
-T = TypeVar("T")
-
-_holds: dict[int, "Hold"] = {}
-_deadlines: dict[int, list["Deadline"]] = {}
+_holds: dict[int, Hold] = {}
+_deadlines: dict[int, list[Deadline]] = {}
 _followers: dict[int, list[Callable[[], None]]] = {}
 _delivery = threading.RLock()
 
@@ -24,7 +21,7 @@ class Hold:
         self.open = False
         self.pending = False
 
-    def allow(self, work: Callable[[], T]) -> T:
+    def allow[T](self, work: Callable[[], T]) -> T:
         """Do interruptible work. Not a context manager, whose own exit could be interrupted."""
         try:
             self.open = True
@@ -105,7 +102,7 @@ def interrupt(thread: int) -> None:
 
 
 @contextmanager
-def waiting_for(lock: "threading.Lock | threading.RLock") -> Iterator[None]:
+def waiting_for(lock: threading.Lock | threading.RLock) -> Iterator[None]:
     """Hold a lock, in a wait that an interrupt can end on any thread."""
     acquired = False
     try:
@@ -140,7 +137,7 @@ class Deadline:
         self._thread = threading.get_ident()
         self._cancelled = threading.Event()
 
-    def __enter__(self) -> "Deadline":
+    def __enter__(self) -> Deadline:
         _deadlines.setdefault(self._thread, []).append(self)
         if self.due < math.inf:
             threading.Thread(target=self._watch, daemon=True).start()

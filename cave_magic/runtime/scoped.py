@@ -22,7 +22,7 @@ from cave_magic.steps import Effects, Failure, Outcome, Step
 class Above:
     """The run whose step has called this one."""
 
-    runtime: "ScopedRuntime"
+    runtime: ScopedRuntime
     holders: Collection[str]
     """Its variables that lead to this agent."""
 

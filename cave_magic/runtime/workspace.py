@@ -21,12 +21,12 @@ if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
 _BOOKKEEPING = re.compile(r"__\w+__|_{1,3}|_i{1,3}|_i?\d+|_[iod]h|_exit_code")
-_turns: "WeakValueDictionary[int, threading.RLock]" = WeakValueDictionary()
+_turns: WeakValueDictionary[int, threading.RLock] = WeakValueDictionary()
 
 
 class Workspace:
     def __init__(
-        self, namespace: dict[str, object], shell: "InteractiveShell | None", settings: Cave
+        self, namespace: dict[str, object], shell: InteractiveShell | None, settings: Cave
     ) -> None:
         self.namespace = namespace
         self.shell = shell

@@ -55,7 +55,7 @@ class Answering:
         if not self.match.entry and plan.task != "activate":
             self._require_model(self.match.cause)
 
-    def events(self, announce: Callable[[Event], None]) -> Generator[Event, None, None]:
+    def events(self, announce: Callable[[Event], None]) -> Generator[Event]:
         """`announce` takes what sub-agents do while a step runs."""
         yield self._started()
         ending = yield from self._ending(announce)

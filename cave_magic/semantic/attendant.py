@@ -95,7 +95,7 @@ class Attendant:
         self.desk.show_file(found, name, "(Not text.)" if "\0" in text else text, max(start, 0))
         return path
 
-    def recall(self, query: str, **filters: Any) -> list["Entry"]:
+    def recall(self, query: str, **filters: Any) -> list[Entry]:
         _only(filters, _FILTERS)
         self.desk.show_entries(found := self.desk.recall(query, **filters))
         return found

@@ -12,6 +12,7 @@ from typing import cast
 
 from cave_magic.errors import UsageError
 from cave_magic.events import Checked
+from cave_magic.privacy.peek import signature_of
 from cave_magic.semantic.reliance import Reliance
 
 Check = str | Callable[[Mapping[str, object]], object]
@@ -105,19 +106,15 @@ def _asserts(check: Check) -> bool:
     if code.co_name in ("<module>", "<lambda>"):
         return calls_one
     steps = list(dis.get_instructions(code))
-    given = [a if b.opname == "RETURN_VALUE" else b for a, b in pairwise(steps) if _returns(b)]
+    given = [a for a, b in pairwise(steps) if b.opname == "RETURN_VALUE"]
     gives_nothing = all("CONST" in each.opname and each.argval is None for each in given)
     return gives_nothing and (calls_one or any(each.opname == "RAISE_VARARGS" for each in steps))
 
 
-def _returns(instruction: dis.Instruction) -> bool:
-    return instruction.opname in ("RETURN_VALUE", "RETURN_CONST")
-
-
 def _checked_function(check: object) -> object:
     try:
-        inspect.signature(check).bind({})  # type: ignore[arg-type]
-    except (TypeError, ValueError):
+        signature_of(check).bind({})
+    except TypeError, ValueError:
         raise UsageError(
             f"A check is an expression, or a function of the variables, not {check!r}."
         ) from None

@@ -30,7 +30,7 @@ class Conversation:
     """The variables that its runs have brought into being."""
 
     @classmethod
-    def resumed(cls, runs: Sequence[RunRecord], present: Collection[str]) -> "Conversation":
+    def resumed(cls, runs: Sequence[RunRecord], present: Collection[str]) -> Conversation:
         """Carry on from stored runs, in a namespace that has the variables in `present`."""
         conversation = cls(runs=list(runs), usage=sum((run.usage for run in runs), Usage()))
         conversation.skills = list(runs[-1].skills) if runs else []

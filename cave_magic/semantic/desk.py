@@ -56,7 +56,7 @@ class Desk:
     _listed: set[str] = field(default_factory=set)
     _notices: list[str] = field(default_factory=list)
     _requested: list[Callable[[int], str]] = field(default_factory=list)
-    _found: "tuple[list[Entry], list[Entry]] | None" = None
+    _found: tuple[list[Entry], list[Entry]] | None = None
 
     def __post_init__(self) -> None:
         self.skills = dict(self.plan.stock.skills)
@@ -106,7 +106,7 @@ class Desk:
         requested, self._requested = self._requested, []
         return [text(share(*_FETCHED) // len(requested)) for text in requested]
 
-    def recall(self, query: str, **filters: Any) -> list["Entry"]:
+    def recall(self, query: str, **filters: Any) -> list[Entry]:
         if not (self.plan.settings.memory and self.memories.exists):
             return []
         within = self.conversation.history.id
@@ -117,7 +117,7 @@ class Desk:
             **{"allowed": self._is_cleared, **filters},
         )
 
-    def show_entries(self, entries: list["Entry"]) -> None:
+    def show_entries(self, entries: list[Entry]) -> None:
         self._requested.append(
             lambda budget: self._entries(_within(entries, budget)) or prompt.NOTHING_RECALLED
         )
@@ -201,15 +201,15 @@ class Desk:
             self.notify("Some of what is pinned does not fit the model's window, and is left out.")
         return self._entries(chosen + _within(relevant, share(*_RECALLED)))
 
-    def _entries(self, entries: Sequence["Entry"]) -> str:
+    def _entries(self, entries: Sequence[Entry]) -> str:
         self._list("From memory:", map(memories.label, entries))
         lines = [memories.line(each) for each in entries if self._is_new(each.id, each.text)]
         return "\n".join([prompt.RECALLED, *lines]) if lines else ""
 
-    def _is_cleared(self, entry: "Entry") -> bool:
+    def _is_cleared(self, entry: Entry) -> bool:
         return self.plan.clearance.covers(Clearance.of(entry.privacy, entry.variables))
 
-    def _look_up(self) -> tuple[list["Entry"], list["Entry"]]:
+    def _look_up(self) -> tuple[list[Entry], list[Entry]]:
         history, redact = self.conversation.history, self.workspace.redactor.redact
         asked = [turn.text for turn in history.turns if turn.kind == "question"]
         # Where the questions in view have all of this one's words, older ones would only crowd.
@@ -217,7 +217,7 @@ class Desk:
         in_view = {memories.code_name(redact(question)) for question in asked}
         summary = "".join(turn.text for turn in history.turns[:1] if turn.kind == "summary")
 
-        def helps(entry: "Entry") -> bool:
+        def helps(entry: Entry) -> bool:
             if entry.pinned or not self._is_cleared(entry):
                 return False
             own = entry.author == "agent"
@@ -242,11 +242,11 @@ def _words(text: str) -> set[str]:
     return set(re.findall(r"[^\W\d]\w*", text.casefold()))
 
 
-def _whole_or_pieces(entry: "Entry", budget: int) -> list["Entry"]:
+def _whole_or_pieces(entry: Entry, budget: int) -> list[Entry]:
     return _within([entry], budget) or memories.pieces(entry)
 
 
-def _within(entries: Iterable["Entry"], budget: int) -> list["Entry"]:
+def _within(entries: Iterable[Entry], budget: int) -> list[Entry]:
     chosen = []
     for entry in entries:
         if (cost := estimate_tokens(memories.line(entry)) + 1) <= budget:

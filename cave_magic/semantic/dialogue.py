@@ -197,7 +197,7 @@ class Dialogue:
         cells = [replace(c, source=self._desk.memories.without_forgotten(c.source)) for c in cells]
         return recount_cells(cells, self._workspace, self._share(_CELL_TOKENS, 40))
 
-    def _fit(self) -> Generator[Event, None, None]:
+    def _fit(self) -> Generator[Event]:
         history, window, desk = self._history, self._window, self._desk
         if not window or history.size <= (room := window - min(prompt.REPLY_TOKENS, window // 8)):
             return

@@ -23,11 +23,11 @@ class Clearance:
     scope: frozenset[str] | None = None
 
     @classmethod
-    def of(cls, privacy: Privacy, scope: Collection[str] | None) -> "Clearance":
+    def of(cls, privacy: Privacy, scope: Collection[str] | None) -> Clearance:
         return cls(privacy, None if scope is None else frozenset(scope))
 
     @classmethod
-    def covering(cls, parts: Iterable["Clearance"]) -> "Clearance":
+    def covering(cls, parts: Iterable[Clearance]) -> Clearance:
         """The least that covers them all."""
         parts = set(parts)
         scopes = [part.scope for part in parts if part.scope is not None]
@@ -36,7 +36,7 @@ class Clearance:
             frozenset[str]().union(*scopes) if len(scopes) == len(parts) else None,
         )
 
-    def covers(self, other: "Clearance") -> bool:
+    def covers(self, other: Clearance) -> bool:
         if self.privacy == "schema" and other.privacy == "values":
             return False
         return self.scope is None or (other.scope is not None and other.scope <= self.scope)

@@ -32,13 +32,13 @@ _FILED_FIELDS = "text", "name", "kind", "scope", "conversation", "role", "privac
 _CODE_LEFT_OUT = "(Code that did not take effect is left out.)"
 
 
-def line(entry: "Entry") -> str:
+def line(entry: Entry) -> str:
     """As a model reads it."""
     named = entry.name and entry.author != "agent"
     return f"- {entry.name}: {entry.text}" if named else f"- {entry.text}"
 
 
-def label(entry: "Entry") -> str:
+def label(entry: Entry) -> str:
     """As the user is told of it."""
     if entry.name and entry.author != "agent":
         return entry.name
@@ -46,7 +46,7 @@ def label(entry: "Entry") -> str:
     return f"“{words[:_LABEL_CHARACTERS]}{'…' * (len(words) > _LABEL_CHARACTERS)}”"
 
 
-def pieces(entry: "Entry") -> list["Entry"]:
+def pieces(entry: Entry) -> list[Entry]:
     """Memory is never cut anywhere else, so that `forget` can find every copy."""
     from cave_magic.store.memory.passages import passages
 
@@ -70,7 +70,7 @@ def writes_memory(step: Step) -> bool:
 
 class Memories:
     def __init__(
-        self, folder: Path, workspace: Workspace, journal: Journal, records: "Records"
+        self, folder: Path, workspace: Workspace, journal: Journal, records: Records
     ) -> None:
         self._folder = folder
         self._workspace = workspace
@@ -92,7 +92,7 @@ class Memories:
         return settings.memory and stored
 
     @property
-    def store(self) -> "Memory":
+    def store(self) -> Memory:
         workspace, settings = self._workspace, self._workspace.settings
         if not settings.memory:
             raise UsageError("Memory is off. Set Cave.memory = True.")
@@ -108,7 +108,7 @@ class Memories:
             self._opened = parts, memory
         return self._opened[1]
 
-    def remember(self, conversation: Conversation, text: str, **details: Any) -> "Entry":
+    def remember(self, conversation: Conversation, text: str, **details: Any) -> Entry:
         self._workspace.redactor.refresh()
         details.setdefault("kind", "note" if details.get("name") is None else "fact")
         entry = self.store.remember(text, conversation=conversation.history.id, **details)
@@ -117,13 +117,13 @@ class Memories:
         conversation.history.stale |= any(key[1] != entry.text for key in earlier)
         return entry
 
-    def relate(self, conversation: Conversation, *parts: str, **details: Any) -> "Entry":
+    def relate(self, conversation: Conversation, *parts: str, **details: Any) -> Entry:
         self._workspace.redactor.refresh()
         subject, relation, target = parts
         within = conversation.history.id
         return self.store.relate(subject, relation, target, conversation=within, **details)
 
-    def forget(self, conversation: Conversation, name: str) -> list["Entry"]:
+    def forget(self, conversation: Conversation, name: str) -> list[Entry]:
         """The entry goes last, so that an erasure which fails can be tried again."""
         if found := self.store.find(name):
             copies = {copy for entry in found for copy in _copies(entry)}
@@ -219,7 +219,7 @@ def _code_in(reply: str) -> str:
     return parser.finish().code or ""
 
 
-def _copies(entry: "Entry") -> list[str]:
+def _copies(entry: Entry) -> list[str]:
     """Every form in which an entry may have been sent or shown. A short one goes by its line."""
     parts = [entry, *pieces(entry)]
     texts = [each.text if len(each.text) >= SHORTEST_COPY else line(each) for each in parts]

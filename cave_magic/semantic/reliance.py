@@ -146,7 +146,7 @@ class Reliance:
             if each.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
                 module = function.__globals__.get(each.argval)
                 yield each.argval
-            elif each.opname in ("LOAD_ATTR", "LOAD_METHOD") and type(module) is ModuleType:
+            elif each.opname == "LOAD_ATTR" and type(module) is ModuleType:
                 owner, module = module, vars(module).get(each.argval)
                 if inspect.isroutine(module):
                     self._attributes[owner, each.argval] = module

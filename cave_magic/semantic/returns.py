@@ -3,6 +3,7 @@
 import dataclasses
 import re
 import sys
+from annotationlib import Format, get_annotations
 from contextlib import suppress
 from itertools import chain, repeat
 from types import UnionType
@@ -16,6 +17,7 @@ from typing import (
     get_args,
     get_origin,
     get_type_hints,
+    is_typeddict,
 )
 
 from cave_magic.errors import UsageError
@@ -77,14 +79,12 @@ def _holds_text(kind: object) -> bool:
 
 def _fields(kind: Any) -> dict[str, Any]:
     """Empty for what is no record."""
-    from typing_extensions import is_typeddict
-
     if hasattr(kind, "model_fields"):
         return {name: field.annotation for name, field in kind.model_fields.items()}
     if dataclasses.is_dataclass(kind):
         written = {field.name: field.type for field in dataclasses.fields(kind)}
     else:
-        written = dict(kind.__annotations__) if is_typeddict(kind) else {}
+        written = get_annotations(kind, format=Format.FORWARDREF) if is_typeddict(kind) else {}
     with suppress(NameError):  # Annotations that are text, as under `from __future__`.
         return {name: get_type_hints(kind)[name] for name in written}
     return written

@@ -8,7 +8,6 @@ from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from itertools import islice
 from types import ModuleType
-from typing import TypeVar
 
 from cave_magic.errors import CaveError, UsageError
 from cave_magic.events import Delegated, Event, Result, RunFinished, RunStarted
@@ -21,16 +20,14 @@ from cave_magic.semantic.plan import Plan
 from cave_magic.semantic.recorder import Recorder
 from cave_magic.steps import Decision, Step
 
-A = TypeVar("A")
-T = TypeVar("T")
 _SECONDS_TO_STOP = 10
 _MOST_MEMBERS = 200
 
-_current: ContextVar["Team | None"] = ContextVar("cave_magic's team", default=None)
-_at_work: list["Team"] = []
+_current: ContextVar[Team | None] = ContextVar("cave_magic's team", default=None)
+_at_work: list[Team] = []
 
 
-def supervisor_of(agent: object) -> "Team | None":
+def supervisor_of(agent: object) -> Team | None:
     """The run whose step is calling this agent, if any."""
     if (team := _current.get()) and team.step:
         return team
@@ -95,7 +92,7 @@ class Team:
         reads = sorted(step.effects.reads | step.effects.creates) if step else []
         return [name for name in reads if _holds(namespace.get(name), agent)]
 
-    def outside(self, work: Callable[[A], T]) -> Callable[[A], T]:
+    def outside[A, T](self, work: Callable[[A], T]) -> Callable[[A], T]:
         """As if no step were running: what it prints or asks is not the step's."""
         return lambda argument: self._outside.copy().run(work, argument)
 

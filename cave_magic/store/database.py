@@ -8,11 +8,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from errno import EDQUOT, EFBIG, EIO, ENOSPC
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from cave_magic.errors import StoreError
 
-_T = TypeVar("_T")
 _LOCK_SECONDS = 2.0
 _IMPATIENT_SECONDS = 30.0
 # SQLite's own wait backs off so far that a busy neighbour can starve it, so it is kept short.
@@ -67,10 +66,10 @@ class Database:
         """The rows, as tuples. A store that does not exist yet has none."""
         return self.read(lambda connection: connection.execute(sql, parameters).fetchall()) or []
 
-    def read(self, reader: Callable[[sqlite3.Connection], _T]) -> _T | None:
+    def read[T](self, reader: Callable[[sqlite3.Connection], T]) -> T | None:
         """Call `reader` on one consistent view, unless the store does not exist yet."""
 
-        def attempt(connection: sqlite3.Connection | None) -> _T | None:
+        def attempt(connection: sqlite3.Connection | None) -> T | None:
             if connection is None:
                 return None
             try:
@@ -197,7 +196,7 @@ class Database:
     def _unknown(self) -> StoreError:
         return StoreError(f"{self.path} is not a store that cave_magic knows. {_DAMAGED[1]}.")
 
-    def _patiently(self, action: Callable[[], _T]) -> _T:
+    def _patiently[T](self, action: Callable[[], T]) -> T:
         """Wait for other kernels. A lock that has just outlasted one wait gets no second."""
         started = time.monotonic()
         while True:

@@ -25,7 +25,7 @@ class Pace:
 
 
 class Idler:
-    current: ClassVar["Idler | None"] = None
+    current: ClassVar[Idler | None] = None
     _changing: ClassVar[threading.Lock] = threading.Lock()
 
     @classmethod

@@ -28,18 +28,18 @@ def running_shell() -> Any:
     return ipython and ipython.get_ipython()
 
 
-def headline(watch: "Watch") -> str:
+def headline(watch: Watch) -> str:
     facts = [watch.state, f"{watch.answered:,} answered", f"{watch.asked:,} by the model"]
     if watch.unanswered:
         facts.append(f"{len(watch.unanswered):,} unanswered")
     return visible_text(f"Watch {watch.number} on {watch.source}: {', '.join(facts)}")
 
 
-def summary(watch: "Watch") -> str:
+def summary(watch: Watch) -> str:
     return "\n".join(filter(None, [headline(watch), _advice(watch)]))
 
 
-def _advice(watch: "Watch") -> str:
+def _advice(watch: Watch) -> str:
     failed = watch.result and watch.result.stop_reason != "answered" and watch.state != "ended"
     if not (watch.state == "paused" or watch.unanswered or failed):
         return visible_text(watch.message)
@@ -65,7 +65,7 @@ class Screen:
         self._when = self._code = self._output = self._text = self._prose = ""
         self._displays: list[Bundle] = []
 
-    def take(self, firing: "Firing | None") -> None:
+    def take(self, firing: Firing | None) -> None:
         """One with no answer leaves no result up, which would pass for the latest."""
         self._when = time.strftime("%H:%M:%S") if firing else ""
         self._code = self._output = self._text = self._prose = ""
@@ -81,26 +81,26 @@ class Screen:
     def touch(self) -> None:
         self._stale = True
 
-    def show(self, watch: "Watch") -> None:
+    def show(self, watch: Watch) -> None:
         """In the cell that is running."""
         self.touch()
         self.update(watch, now=True)
 
-    def update(self, watch: "Watch", *, now: bool = False) -> None:
+    def update(self, watch: Watch, *, now: bool = False) -> None:
         """A burst shows a few of its results, and always its last."""
         if self._stale and (now or time.monotonic() - self._painted >= _FRAME_SECONDS):
             self._stale = False
             self._paint(watch)
             self._painted = time.monotonic()
 
-    def _paint(self, watch: "Watch") -> None:
+    def _paint(self, watch: Watch) -> None:
         pass
 
 
 class _Terminal(Screen):
     is_seen = True
 
-    def _paint(self, watch: "Watch") -> None:
+    def _paint(self, watch: Watch) -> None:
         lines = [summary(watch), self._output, self._prose, self._text]
         print(visible_text("\n".join(filter(None, lines))))
         self._output = self._prose = self._text = ""
@@ -116,15 +116,15 @@ class _Notebook(Screen):
         self._ids = uuid.uuid4().hex, uuid.uuid4().hex
         self._is_up = False
 
-    def show(self, watch: "Watch") -> None:
+    def show(self, watch: Watch) -> None:
         self._publish(watch, update=False)
         self._is_up, self._stale = True, False
 
-    def _paint(self, watch: "Watch") -> None:
+    def _paint(self, watch: Watch) -> None:
         if self._is_up:
             self._publish(watch, update=True)
 
-    def _publish(self, watch: "Watch", *, update: bool) -> None:
+    def _publish(self, watch: Watch, *, update: bool) -> None:
         last = self._displays[-1] if self._displays else {"text/plain": visible_text(self._text)}
         plain = "\n".join(filter(None, [summary(watch), self._output, self._prose]))
         status = {"text/html": self._html(watch), "text/plain": visible_text(plain)}
@@ -132,7 +132,7 @@ class _Notebook(Screen):
             transient = {"display_id": display_id}
             running_kernel().shell.display_pub.publish(bundle, transient=transient, update=update)
 
-    def _html(self, watch: "Watch") -> str:
+    def _html(self, watch: Watch) -> str:
         title, _, facts = headline(watch).rpartition(": ")
         facts = " · ".join([*facts.split(", "), *filter(None, [self._when])])
         head = [f'<p style="{_SMALL}"><b>{html_text(title)}</b> &nbsp;{facts}</p>']

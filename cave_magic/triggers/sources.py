@@ -48,7 +48,7 @@ class Source(ABC):
         """Whether what was taken last is that state."""
         return True
 
-    def is_same(self, other: "Source") -> bool:
+    def is_same(self, other: Source) -> bool:
         return self.origin is other.origin
 
     def was_changed_by(self, steps: Steps, written: set[str], namespace: Namespace) -> bool:
@@ -162,7 +162,7 @@ class Queue(Source):
             raise StopIteration
         try:
             item = self._safely(self._queue.get_nowait)
-        except (queue.Empty, asyncio.QueueEmpty):
+        except queue.Empty, asyncio.QueueEmpty:
             return NOTHING
         self._owes = True
         return item

@@ -30,7 +30,7 @@ _NO_CODE_YET = (
     "With -y, code that stays in memory runs unasked."
 )
 
-roster: list["Watch"] = []
+roster: list[Watch] = []
 """Of every agent, since a cell that is run again may make a new one."""
 
 _log = logging.getLogger("cave_magic")

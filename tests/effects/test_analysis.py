@@ -214,7 +214,7 @@ def test_whatever_takes_a_file_is_flagged(owner):
     for name, member in list(vars(owner).items()):
         try:
             parameters = list(inspect.signature(member).parameters)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             continue
         if (
             name[0] != "_"
@@ -232,7 +232,7 @@ def test_listed_methods_take_no_file():
         if name in catalogue.known_methods() and not drawn.fullmatch(name):
             try:
                 parameters = inspect.signature(member).parameters
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 continue
             assert not any(map(FILE_PARAMETER.fullmatch, parameters)), member
 

@@ -163,7 +163,7 @@ def test_a_newer_format_is_neither_loaded_nor_replaced(monkeypatch):
 
 
 def test_version_1_still_loads(tmp_path):
-    """Made by Python 3.11, so elsewhere its function is named as left out."""
+    """Made by an earlier Python, so its function is named as left out."""
     path = shutil.copy(Path(__file__).parent / "fixtures" / "checkpoint-v1.cave", tmp_path)
     live = {"rate": 3}
     back = load(path, live, trust=True)
@@ -172,7 +172,4 @@ def test_version_1_still_loads(tmp_path):
     assert got["math"] is sys.modules["math"] and bytes(got["buffer"]) == b"out of band"
     assert back.runs == (RUN,) and back.extras == {"notes": {"rows": "daily"}}
     assert back.left_out["api_key"] == "it is a secret"
-    if sys.version_info[:2] == (3, 11):
-        assert got["scaled"](2) == 12
-    else:
-        assert "another version of Python" in back.left_out["scaled"]
+    assert "another version of Python" in back.left_out["scaled"]

@@ -141,7 +141,7 @@ class Sequences(RuleBasedStateMachine):
                 expected = attempt
             except KeyboardInterrupt:
                 break
-            except (NameError, ZeroDivisionError, SystemExit):
+            except NameError, ZeroDivisionError, SystemExit:
                 continue
         after = self.now()
         assert {name: after.look(name) for name in after.bindings} == {

@@ -43,10 +43,10 @@ class Child:
                 self._log.append(line.strip())
         self.process.wait()
 
-    def reports(self) -> Generator[Report, None, None]:
+    def reports(self) -> Generator[Report]:
         """What the child reports, until it ends."""
 
-        def read() -> Generator[Report, None, None]:
+        def read() -> Generator[Report]:
             assert self.process.stdout
             with self.process.stdout as lines:
                 yield from map(json.loads, lines)

@@ -60,7 +60,7 @@ class LocalModel:
             self._running = engine, _EngineClient(engine, self._sources[0], self._options)
         return (yield from self._running[1].prepare())
 
-    def stream(self, request: Request) -> Generator[ModelEvent, None, None]:
+    def stream(self, request: Request) -> Generator[ModelEvent]:
         for _ in self.prepare():
             pass
         assert self._running

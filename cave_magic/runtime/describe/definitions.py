@@ -2,13 +2,14 @@
 
 import inspect
 import sys
+from annotationlib import Format, ForwardRef, get_annotations
 from collections.abc import Hashable
 from enum import Enum
 from functools import cached_property
 from types import FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
-from cave_magic.privacy.peek import fields, tuple_fields
+from cave_magic.privacy.peek import fields, signature_of, tuple_fields
 from cave_magic.runtime.describe.literals import library_of, literal, named_literal
 from cave_magic.runtime.describe.view import View, identifier, is_published
 
@@ -29,11 +30,15 @@ def unwrapped(value: Any) -> FunctionType | None:
 
 
 def parameter_names(function: FunctionType) -> list[str]:
-    return list(inspect.signature(function).parameters)
+    return list(signature_of(function).parameters)
+
+
+def annotations(definition: Any) -> dict[str, object]:
+    return get_annotations(definition, format=Format.FORWARDREF)
 
 
 def signature(function: FunctionType, view: View, *, bound: bool = False) -> str:
-    found = inspect.signature(function)
+    found = signature_of(function)
     texts = []
     starred = False
     for parameter in list(found.parameters.values())[bound:]:
@@ -57,6 +62,8 @@ def _annotation(lead: str, annotation: object, view: View) -> str:
         return lead + view.type_name(annotation)  # type: ignore[arg-type]
     if not view.values:
         return ""
+    if type(annotation) is ForwardRef:
+        annotation = annotation.__forward_arg__
     if type(annotation) is str or library_of(type(annotation)) in ("types", "typing"):
         return lead + " ".join(str(annotation).replace("typing.", "").split())[:200]
     return ""
@@ -81,8 +88,7 @@ def members(value: Any) -> dict[str, tuple[str, Any]]:
     for owner in cls.__mro__:
         if owner is object or (owner is not cls and is_library(owner)):
             continue
-        declared = vars(owner).get("__annotations__") or vars(owner).get("__dataclass_fields__")
-        for name in [*(declared or ()), *vars(owner).get("_fields", ())] if is_class else ():
+        for name in [*annotations(owner), *vars(owner).get("_fields", ())] if is_class else ():
             found.setdefault(name, ("declared", None))
         for name, member in vars(owner).items():
             if type(member) in (property, cached_property):

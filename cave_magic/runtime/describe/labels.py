@@ -210,7 +210,7 @@ def _surface(value: Any) -> tuple[Iterable[object], Iterable[object]]:
         catalog = database[1]()
         return [*catalog, *(name for columns in catalog.values() for name, _ in columns)], ()
     if function := definitions.unwrapped(value):
-        return definitions.parameter_names(function), function.__annotations__.values()
+        return definitions.parameter_names(function), definitions.annotations(function).values()
     if issubclass(cls, (ModuleType, Teammate)):
         return (), ()
     is_class = issubclass(cls, type)

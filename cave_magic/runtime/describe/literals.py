@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from cave_magic.privacy.names import is_secret
-from cave_magic.privacy.peek import children, container_base, is_a, tuple_fields
+from cave_magic.privacy.peek import MAPPINGS, children, container_base, is_a, tuple_fields
 from cave_magic.privacy.shapes import REDACTED, redact_shapes
 from cave_magic.protocols import Teammate
 
@@ -92,7 +92,7 @@ def literal(value: Any, width: int = 60, *, items: int = 5, depth: int = 2) -> s
         text = named_literal(key, item, width, items=items, depth=depth - 1)
         if record:
             return f"{key}={text}"
-        return f"{literal(key, width, depth=1)}: {text}" if base is dict else text
+        return f"{literal(key, width, depth=1)}: {text}" if base in MAPPINGS else text
 
     inside = (child for child in children(value) if not (record and str(child[0])[0] == "_"))
     shown = list(islice(inside, items + 1))

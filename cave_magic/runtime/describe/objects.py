@@ -5,11 +5,11 @@ from collections.abc import Callable
 from enum import Enum
 from itertools import islice
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType, SimpleNamespace
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 from cave_magic.errors import UsageError
 from cave_magic.privacy.names import is_secret, is_secret_column
-from cave_magic.privacy.peek import children, container_base, is_a, tuple_fields
+from cave_magic.privacy.peek import MAPPINGS, children, container_base, is_a, tuple_fields
 from cave_magic.privacy.sampling import EXACT_ROWS, positions
 from cave_magic.protocols import Teammate
 from cave_magic.runtime.describe import definitions
@@ -26,8 +26,6 @@ from cave_magic.runtime.describe.view import (
     only_notes,
 )
 
-Describer = TypeVar("Describer", bound=Callable[[Any], str])
-
 _ITEMS = 10
 _LISTED_ITEMS = 50
 _KEYED_ITEMS = 1000
@@ -35,9 +33,13 @@ _describers: dict[type, Callable[[Any], str]] = {}
 
 
 @overload
-def register_describer(cls: type) -> Callable[[Describer], Describer]: ...
+def register_describer[Describer: Callable[[Any], str]](
+    cls: type,
+) -> Callable[[Describer], Describer]: ...
 @overload
-def register_describer(cls: type, function: Describer) -> Describer: ...
+def register_describer[Describer: Callable[[Any], str]](
+    cls: type, function: Describer
+) -> Describer: ...
 def register_describer(cls: type, function: Any = None) -> Any:
     """Describes instances of `cls` with `function(value)`. Also works as a decorator.
 
@@ -139,7 +141,7 @@ def _scalar(name: object, value: Any, view: View) -> str:
 
 def teammates_in(container: Any) -> dict[Any, Any]:
     """By key or position."""
-    keyed = container_base(container) is dict
+    keyed = container_base(container) in MAPPINGS
     return {
         key if keyed else position: item
         for position, (key, item) in enumerate(islice(children(container), _LISTED_ITEMS))
@@ -153,7 +155,9 @@ def _container(name: str, value: Any, base: Any, view: View) -> Outline:
     head = f"{view.type_name(type(value))}, {count(size, 'item')}"
     if not first:
         return Outline(head)
-    if (team := teammates_in(value)) and not (view.values and len(team) < size and base is dict):
+    if (team := teammates_in(value)) and not (
+        view.values and len(team) < size and base in MAPPINGS
+    ):
         places = list(team)
 
         def member(position: int) -> str:
@@ -170,7 +174,7 @@ def _container(name: str, value: Any, base: Any, view: View) -> Outline:
         return Outline(f"{head} = {literal(value, 40, items=_ITEMS)}")
 
     def parts() -> Parts:
-        keyed = base is dict
+        keyed = base in MAPPINGS
         if simple and not keyed:
             return only_notes(
                 literal(value, 40, items=_LISTED_ITEMS if type(first[0][1]) is str else _ITEMS)

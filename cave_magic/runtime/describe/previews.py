@@ -6,7 +6,7 @@ from typing import Any
 
 from cave_magic.messages import Privacy, estimate_tokens
 from cave_magic.privacy.names import is_secret_column, looks_secret
-from cave_magic.privacy.peek import container_base, fields, is_a, to_list, tuple_fields
+from cave_magic.privacy.peek import MAPPINGS, container_base, fields, is_a, to_list, tuple_fields
 from cave_magic.privacy.shapes import REDACTED
 from cave_magic.protocols import Teammate
 from cave_magic.runtime.describe.briefing import in_full
@@ -138,9 +138,9 @@ def _container(value: Any, base: Any, size: int) -> str:
             return f"<{lazy.title}, lazy>"
         return named_literal(key, item, _CELL_WIDTH, items=inner, depth=1 if length > 30 else 2)
 
-    if base is dict:
-        first = islice(dict.items(value), length if length <= size else size // 2)
-        last = list(islice(reversed(dict.items(value)), size // 2 * (length > size)))[::-1]
+    if base in MAPPINGS:
+        first = islice(base.items(value), length if length <= size else size // 2)
+        last = list(islice(reversed(base.items(value)), size // 2 * (length > size)))[::-1]
         ends = [[f"{_cell(key)}: {write(item, key)}" for key, item in end] for end in (first, last)]
         text = "{" + ", ..., ".join(", ".join(end) for end in ends if end) + "}"
     elif type(value) in (list, tuple):

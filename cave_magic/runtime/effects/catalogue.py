@@ -74,8 +74,8 @@ _PUBLIC_NAMES = {
 # The longest prefix of a dotted name decides.
 _OUTSIDE = _table(
     files="""os shutil glob tempfile fileinput filecmp gzip bz2 lzma zipfile tarfile pickle shelve
-    marshal mmap dbm joblib dill cloudpickle fsspec openpyxl xlsxwriter h5py tables zarr logging
-    linecache codecs.open builtins.open io.open io.open_code io.FileIO io.TextIOWrapper
+    compression marshal mmap dbm joblib dill cloudpickle fsspec openpyxl xlsxwriter h5py tables zarr
+    logging linecache codecs.open builtins.open io.open io.open_code io.FileIO io.TextIOWrapper
     io.BufferedReader io.BufferedWriter io.BufferedRandom pathlib.Path.cwd pathlib.Path.home
     pandas.io polars.io numpy.lib.format numpy.lib.npyio numpy.lib._datasource scipy.io
     statsmodels.iolib.smpickle statsmodels.iolib.foreign matplotlib.backends
@@ -107,6 +107,7 @@ _OUTSIDE = _table(
     numpy.testing.runstring numpy.testing.rundocs numpy.testing.measure numpy.testing.extbuild
     pandas.core.computation.expr
     pandas.core.computation.scope pandas.compat.pickle_compat sklearn.externals
+    annotationlib profiling typing.annotationlib typing.evaluate_forward_ref typing.ForwardRef
     typing.get_type_hints numpy.ctypeslib polars.plugins cave_magic pickle.loads""",
     process="""sys signal threading multiprocessing concurrent atexit resource getpass os.environ
     os.environb os.getenv os.putenv os.unsetenv os.chdir os.kill os.killpg os.fork os._exit
@@ -123,6 +124,7 @@ _OUTSIDE_NAMES = _table(
     get_configdir dump_svmlight_file tarfile_extractall check_memory memory_map create_memory_map
     OSFile MemoryMappedFile input_stream output_stream PartitionBy delete_iceberg save_to_file
     from_custom_template unlink rmdir mkdir touch chmod lchmod symlink_to hardlink_to iterdir glob
+    copy_into move_into
     rglob extractall show_graph deserialize to_image grab_frame saving to_disk thumbnail csv2st
     RecordBatchFileReader RecordBatchFileWriter RecordBatchStreamReader RecordBatchStreamWriter
     create_library_symlinks parse_lutkepohl_data CompressedInputStream CompressedOutputStream""",
@@ -153,7 +155,7 @@ FILE_KEYWORDS = words("buf file out_file output_path memory fname filename")
 """Keywords that turn a call that stays in memory into one that uses a file."""
 PURE_PATH_METHODS = words(
     """joinpath with_name with_suffix with_stem as_posix as_uri is_absolute is_relative_to
-    relative_to match"""
+    relative_to match full_match"""
 )
 GLOBAL_SETTINGS = words(
     """set_option reset_option set_config seterr seterrcall setbufsize switch_backend setcontext
@@ -185,6 +187,7 @@ CHANGES_FIRST_ARGUMENT = words(
     """shuffle put put_along_axis putmask place copyto fill_diagonal at heappush heappop heapify
     heapreplace heappushpop insort insort_left insort_right setitem delitem iadd isub imul itruediv
     ifloordiv imod ipow iand ior ixor iconcat ilshift irshift imatmul pack_into update_wrapper
+    heappush_max heappop_max heapify_max heapreplace_max heappushpop_max
     assign_fields_by_name set_fill_value"""
 )
 VIEWS = words(
@@ -237,7 +240,7 @@ _KIND_OF_CLASS: dict[Kind, str] = {
     polars.Series""",
     "array": "numpy.ndarray pandas.ExtensionArray",
     "container": """builtins.list builtins.tuple builtins.dict builtins.set builtins.frozenset
-    collections.deque""",
+    builtins.frozendict collections.deque""",
     "stateful": """numpy.Generator numpy.RandomState random.Random pandas.Styler plotly.BaseFigure
     hashlib.HASH""",
     "path": "pathlib.PurePath",

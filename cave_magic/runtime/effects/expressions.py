@@ -166,11 +166,13 @@ class Expressions(Calls):
                 self.assign(loop.target, self.elements(self.evaluate(loop.iter), loop.iter))
                 for condition in loop.ifs:
                     self.test(condition)
-            if isinstance(node, ast.DictComp):
+            if not isinstance(node, ast.DictComp):
+                self.put(made, self.evaluate(node.elt))
+            elif node.value:
                 self.put(made, self.evaluate(node.key), KEYS)
-            self.put(
-                made, self.evaluate(node.value if isinstance(node, ast.DictComp) else node.elt)
-            )
+                self.put(made, self.evaluate(node.value))
+            else:  # {**part for part in parts}
+                self.put(made, self.elements(self.evaluate(node.key), node))
         return one(made)
 
     def _call_expression(self, node: ast.Call) -> Value:
@@ -235,8 +237,14 @@ class Expressions(Calls):
             node,
         ):
             self.annotation(getattr(part, "annotation", None) or getattr(part, "returns", None))
+        self.type_parameters(node)
         self.uncalled[node] = ref
         return ref
+
+    def type_parameters(self, node: ast.AST) -> None:
+        for parameter in getattr(node, "type_params", ()):
+            self.annotation(getattr(parameter, "bound", None))
+            self.annotation(parameter.default_value)
 
     def annotation(self, node: ast.expr | None) -> None:
         if node and any(isinstance(part, ast.Call | ast.NamedExpr) for part in ast.walk(node)):

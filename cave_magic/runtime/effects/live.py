@@ -10,6 +10,7 @@ from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
+from cave_magic.privacy.peek import MAPPINGS, signature_of
 from cave_magic.protocols import Teammate
 from cave_magic.runtime.effects import catalogue, engine_names
 from cave_magic.runtime.effects.values import (
@@ -100,8 +101,8 @@ def parameters(path: str) -> list[str]:
         return ["x"] * plain.nin + ["out"] * plain.nout
     target: Any = resolve(path)
     try:
-        found = inspect.signature(target).parameters.values()
-    except (TypeError, ValueError):
+        found = signature_of(target).parameters.values()
+    except TypeError, ValueError:
         return []
     return [each.name for each in found if each.kind <= each.POSITIONAL_OR_KEYWORD]
 
@@ -150,6 +151,10 @@ def describe(target: Any, owners: Names) -> Ref:
             if followed and is_users(target.__func__):
                 return describe(target.__func__, owners)._replace(receiver=receiver)
             return Ref("opaque", path=target.__name__, receiver=receiver)
+    if class_name(cls) == "builtins.lazy_import":
+        # Only its repr says what it stands for, and "a.b" may mean either a or a.b.
+        path = repr(target).split("'")[1]
+        return Ref("foreign", owners, live=live) if "." in path else Ref("named", path=path)
     if is_users(target):
         kind: Kind = "function" if cls is types.FunctionType else "class"
         return Ref(kind, live=live, boxes=boxes, path=dotted_name(target))
@@ -250,11 +255,11 @@ def sample(target: Any) -> tuple[list[object], bool]:
         fields = attributes(target)
         factory = [held for key, held in fields.items() if not key.startswith("_")]
         return [*factory, fields.get("__wrapped__")], True
-    if is_a(target, dict):
+    if is_a(target, *MAPPINGS):
         extra = [target.default_factory] if name == "collections.defaultdict" else []
-        base: Any = OrderedDict if is_a(target, OrderedDict) else dict
+        base: Any = next(base for base in (OrderedDict, *MAPPINGS) if is_a(target, base))
         held = chain(islice(base.values(target), SAMPLE), islice(base.keys(target), SAMPLE), extra)
-        return list(held), dict.__len__(target) <= SAMPLE
+        return list(held), base.__len__(target) <= SAMPLE
     sequences: tuple[Any, ...] = (list, tuple, set, frozenset, deque)
     for base in sequences:
         if is_a(target, base):
@@ -284,7 +289,7 @@ def _index(source: str) -> dict[tuple[str, int], list[Definition]]:
     found: dict[tuple[str, int], list[Definition]] = {}
     try:
         tree = ast.parse(source)
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return found
     for node in ast.walk(tree):
         if isinstance(node, ast.Lambda):

@@ -72,6 +72,10 @@ class Statements(Expressions):
                 self.annotation(node.annotation)
                 if optional:
                     self.assign(target, self.evaluate(optional))
+            case ast.TypeAlias(name=target, value=inner):
+                self.type_parameters(node)
+                self.annotation(inner)
+                self.assign(target, OPAQUE)
             case ast.AugAssign():
                 self._augment(node)
             case ast.Delete(targets=targets):
@@ -264,6 +268,7 @@ class Statements(Expressions):
         return value
 
     def _class(self, node: ast.ClassDef) -> None:
+        self.type_parameters(node)
         bases = union([self.evaluate(base) for base in node.bases])
         for base in bases:
             known = catalogue.is_known(base.path) and not catalogue.outside_kind(base.path)

@@ -54,16 +54,16 @@ class Live:
 
 @dataclass(eq=False)
 class Scope:
-    parent: "Scope | None" = None
-    names: dict[str, "Value"] = field(default_factory=dict)
-    shared: dict[str, "Scope"] = field(default_factory=dict)
+    parent: Scope | None = None
+    names: dict[str, Value] = field(default_factory=dict)
+    shared: dict[str, Scope] = field(default_factory=dict)
     """Where the names declared global or nonlocal live."""
     function: Any = None
     """On the outermost scope of a function that existed before the step: that function."""
-    returns: "Value" = frozenset()
+    returns: Value = frozenset()
 
     @property
-    def outermost(self) -> "Scope":
+    def outermost(self) -> Scope:
         return self.parent.outermost if self.parent else self
 
 
@@ -92,7 +92,7 @@ class Ref(NamedTuple):
     const: str | bool | None = None
     path: str = ""
     """A dotted name, or with `receiver` the attribute's name."""
-    receiver: "Ref | None" = None
+    receiver: Ref | None = None
     node: ast.AST | None = None
     scope: Scope | None = None
     query: Query | None = None
@@ -101,16 +101,16 @@ class Ref(NamedTuple):
     def owners(self) -> Names:
         return self.same | self.through | self.buffers | self.cells
 
-    def derived(self, kind: Kind, *, copied: bool = False) -> "Ref":
+    def derived(self, kind: Kind, *, copied: bool = False) -> Ref:
         """A new object made from this one, which holds the same inner objects."""
         buffers = NOBODY if copied else self.buffers
         return Ref(kind, buffers=buffers, cells=self.cells, boxes=self.boxes)
 
-    def view(self) -> "Ref":
+    def view(self) -> Ref:
         """An array on this one's buffer."""
         return self.derived("array")._replace(through=self.through | self.buffers)
 
-    def part(self, kind: Kind) -> "Ref":
+    def part(self, kind: Kind) -> Ref:
         """Something inside this, of which nothing more is known."""
         inner = self.through | self.buffers | self.cells
         return Ref(kind, self.same, inner, inner, inner, self.boxes)
@@ -162,10 +162,10 @@ class Arguments:
             return self.positional[position]
         return union(self.keywords.get(name, NOTHING) for name in names) or self.spread
 
-    def after(self, first: Value) -> "Arguments":
+    def after(self, first: Value) -> Arguments:
         return Arguments([first, *self.positional], self.keywords, self.spread, self.open_keywords)
 
-    def rest(self) -> "Arguments":
+    def rest(self) -> Arguments:
         return Arguments(self.positional[1:], self.keywords, self.spread, self.open_keywords)
 
 

@@ -11,6 +11,7 @@ from enum import Enum, auto
 from functools import partial
 from types import BuiltinMethodType, FunctionType, MemberDescriptorType, MethodType, SimpleNamespace
 
+from cave_magic.privacy.peek import MAPPINGS
 from cave_magic.runtime.transactions.states import CONTAINERS, SCALARS
 
 
@@ -71,7 +72,7 @@ _LIVE = frozenset(
 _IMMUTABLE_TYPE = 1 << 8
 _BASES = frozenset(
     {object, tuple, frozenset, array.array, SimpleNamespace, random.Random, defaultdict}
-    | {*CONTAINERS, *SCALARS}
+    | {*CONTAINERS, *MAPPINGS, *SCALARS}
 )
 
 

@@ -68,7 +68,7 @@ class _Entry:
             found.append(f"data shared with {_listed(self.delta.mutated)} was changed")
         return found
 
-    def apply(self) -> tuple["_Entry", tuple[Change, ...]]:
+    def apply(self) -> tuple[_Entry, tuple[Change, ...]]:
         """Go to the other state, and give the entry that leads back."""
         states: dict[tuple[int, type], State] = {
             key: self._states[key] for key in self.delta.states if key in self._states

@@ -12,6 +12,7 @@ from functools import partial
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
+from cave_magic.privacy.peek import MAPPINGS
 from cave_magic.runtime.transactions.arrays import ArrayState, owner
 from cave_magic.runtime.transactions.kinds import Kind, Layout, is_users, layout_of
 from cave_magic.runtime.transactions.pandas_frames import Composite, FrameState, copy_on_write
@@ -76,7 +77,7 @@ def collector_paused() -> Iterator[None]:
 class Snapshot:
     """Walks object graphs, and makes one state for an object however often it is reached."""
 
-    def __init__(self, namespace: dict[str, object], earlier: "Snapshot | None" = None) -> None:
+    def __init__(self, namespace: dict[str, object], earlier: Snapshot | None = None) -> None:
         """The states that `earlier` has made stand."""
         self._namespace = namespace
         self._states: dict[tuple[int, type], State] = earlier._states if earlier else {}
@@ -128,7 +129,7 @@ class Snapshot:
                         level += state.holds()
                         found[id(state)] = state
                         graph.weights.update(state.buffers())
-                except (AttributeError, TypeError, ValueError):  # Half built, or broken.
+                except AttributeError, TypeError, ValueError:  # Half built, or broken.
                     graph.opaque = cls.__name__
         graph.states = list(found.values())
         # Negative, so that it is no buffer's key.
@@ -179,6 +180,8 @@ class Snapshot:
             yield self._once(RawItems, value, base)
         elif base in (tuple, frozenset):
             yield self._once(Frozen, value, tuple(base.__iter__(value)))
+        elif base in MAPPINGS:  # frozendict
+            yield self._once(Frozen, value, tuple(base.values(value)))
         elif base is random.Random:
             yield self._once(Position, value, base.getstate, base.setstate)
         if layout.has_attributes:

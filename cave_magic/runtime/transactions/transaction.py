@@ -39,7 +39,7 @@ class Delta:
     too_large: set[str] = field(default_factory=set)
     opaque: set[str] = field(default_factory=set)
 
-    def extend(self, later: "Delta") -> None:
+    def extend(self, later: Delta) -> None:
         self.bindings = later.bindings | self.bindings
         self.weights = later.weights | self.weights
         for key, state in later.states.items():

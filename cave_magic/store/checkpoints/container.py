@@ -118,7 +118,7 @@ def read(file: IO[bytes], location: str, key: bytes | None) -> Contents:
         sizes = [manifest["pickles"], *manifest["buffers"]]
         if min(sizes) < 0 or sum(sizes) != room - length:
             raise damaged
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise damaged from None
     if key is not None and not hmac.compare_digest(signature, _signature(key, digest)):
         raise StoreError(

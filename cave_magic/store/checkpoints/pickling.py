@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator, Mapping
 from importlib.util import MAGIC_NUMBER
 from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeAliasType
 
 import cloudpickle  # type: ignore[import-untyped]
 
@@ -24,7 +24,7 @@ Entry = tuple[str, str]
 
 _FUNCTION_ATTRIBUTES = (
     *("__name__", "__qualname__", "__module__", "__doc__", "__dict__"),
-    *("__defaults__", "__kwdefaults__", "__annotations__"),
+    *("__defaults__", "__kwdefaults__", "__type_params__"),
 )
 _WORK_PER_BACKUP = 5
 POLARS_PART = 1 << 25
@@ -73,10 +73,14 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         kind = type(value)
         if kind is CodeType:
             return rebuilding.code, (MAGIC_NUMBER, marshal.dumps(value))
+        if kind is TypeAliasType and value.__module__ in ("__main__", rebuilding.__name__):
+            return rebuilding.alias, (value.__name__, value.__value__, value.__type_params__)
         if kind is CellType:
             return _cell(value)
         if kind is FunctionType and self.rules.is_namespace(value.__globals__):
-            state = {name: getattr(value, name) for name in _FUNCTION_ATTRIBUTES}
+            # Annotations stay unevaluated, since they may name what is not defined.
+            annotations = "__annotate__" if value.__annotate__ else "__annotations__"
+            state = {name: getattr(value, name) for name in (*_FUNCTION_ATTRIBUTES, annotations)}
             parts = value.__code__, _LiveNamespace(), value.__closure__
             return rebuilding.function, parts, state, None, None, rebuilding.set_attributes
         if issubclass(kind, ModuleType) and id(sys.modules.get(value.__name__)) == id(value):

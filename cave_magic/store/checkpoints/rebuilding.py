@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from importlib.util import MAGIC_NUMBER
 from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAliasType
 
 
 def live_namespace() -> NoReturn:
@@ -24,6 +24,11 @@ def code(magic: bytes, marshalled: bytes) -> CodeType:
 
 def function(body: CodeType, scope: dict[str, Any], closure: Any) -> FunctionType:
     return FunctionType(body, scope, closure=closure)
+
+
+def alias(name: str, value: Any, parameters: Any) -> object:
+    make: Any = TypeAliasType
+    return make(name, value, type_params=parameters)
 
 
 def cell() -> CellType:

@@ -10,7 +10,7 @@ from typing import Any
 
 from cave_magic.privacy import looks_secret
 from cave_magic.privacy.names import is_secret
-from cave_magic.privacy.peek import column_labels, is_a
+from cave_magic.privacy.peek import MAPPINGS, children, column_labels, is_a
 from cave_magic.privacy.shapes import secret_spans
 from cave_magic.store.checkpoints.columns import NO_COINCIDENCE
 from cave_magic.store.checkpoints.pickling import Pickler, Rules, Unsavable, reason
@@ -59,7 +59,7 @@ class _Trial(Pickler):
             self.needs |= {name: scope[name] for name in _names(value.__code__) if name in scope}
         if issubclass(kind, ModuleType):
             return 0
-        if issubclass(kind, dict):
+        if issubclass(kind, MAPPINGS):
             self._look_at_keys(value)
         if kind in (dict, list, tuple, set, frozenset, deque) and len(value) > _ITEMS:
             self.bulky, met = True, id(value) in self._sampled
@@ -70,8 +70,8 @@ class _Trial(Pickler):
     def _look_at_keys(self, mapping: dict[Any, Any]) -> None:
         if "__builtins__" in mapping and self.rules.is_namespace(mapping):
             raise Unsavable("it holds the namespace itself")
-        for key, item in islice(dict.items(mapping), _OBJECTS):
-            if type(item) in (str, bytes) and is_secret(key, item):
+        for key, item in islice(children(mapping), _OBJECTS):
+            if (type(item) is str or type(item) is bytes) and is_secret(key, item):
                 self.named_secrets.add(_text(item))
 
     def _instead_of_data(self, value: Any) -> object:

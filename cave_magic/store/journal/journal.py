@@ -7,7 +7,6 @@ from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 from sqlite3 import Connection
-from typing import TypeVar
 
 from cave_magic.errors import StoreError, UsageError
 from cave_magic.events import Event, RequestSent, RunFinished, RunStarted
@@ -17,7 +16,6 @@ from cave_magic.store.journal import bodies, reading, requests, upkeep
 from cave_magic.store.journal.chain import SCHEMA, VERSION, Chain, Row, Verification, encode
 from cave_magic.transcript import RunRecord
 
-_T = TypeVar("_T")
 _DAY_MS = 86_400_000
 # Entries may outstay their time by this share of it, so that most runs remove nothing.
 _GRACE = 0.001
@@ -157,7 +155,7 @@ class Journal:
             cause = type(error).__name__  # Its message could quote unredacted text.
             raise StoreError(f"Could not write {self.path}: unexpected {cause}.") from error
 
-    def _read(self, reader: Callable[[Connection], _T]) -> _T | None:
+    def _read[T](self, reader: Callable[[Connection], T]) -> T | None:
         try:
             return self._database.read(reader)
         except (ValueError, LookupError, TypeError, AttributeError) as error:

@@ -54,7 +54,7 @@ class _Step:
         return "interrupted" if state in ("approved", "allowed") else state
 
 
-def playback(journal: Journal, run_id_prefix: str) -> "Playback":
+def playback(journal: Journal, run_id_prefix: str) -> Playback:
     return Playback(journal.entries(run_id_prefix), journal.redact)
 
 
@@ -174,7 +174,7 @@ class _RecordedModel:
         yield from self.notices
         return Traits()
 
-    def stream(self, request: Request) -> Generator[ModelEvent, None, None]:
+    def stream(self, request: Request) -> Generator[ModelEvent]:
         yield TextDelta(self.reply())
         yield StreamEnded("complete", Usage())
 
