@@ -196,7 +196,7 @@ def test_a_second_draft_that_is_no_better_gives_way_and_is_not_passed_off_as_che
     events = []
     result, _, _ = ask("Total qty in Peru", 'sales["qty"].sum()', "0", listen=events.append)
     assert result.value == 240
-    assert any("Check this code" in event.text for event in events if isinstance(event, Notice))
+    assert any("may not fit" in event.text for event in events if isinstance(event, Notice))
 
 
 def test_a_result_of_the_wrong_kind_is_asked_for_again_once():

@@ -122,6 +122,14 @@ def test_filters_figures_and_uses_combine(question, code):
             "Which is the lowest?",
             't.groupby("state")["cost"].max().idxmin()',
         ),
+        (
+            "Fit a regression that predicts cost from rating.",
+            "fit = LinearRegression().fit(X, y)",
+            "",
+            "Show its coefficients.",
+            'd = t[["cost", "rating"]].dropna()\nX, y = d[["rating"]], d["cost"]\n'
+            "fit = LinearRegression().fit(X, y)\npd.Series(fit.coef_, X.columns)",
+        ),
     ],
 )
 def test_a_follow_up_takes_over_what_it_points_to(asked, code, result, question, expected):
@@ -152,6 +160,20 @@ def test_a_long_task_is_not_filtered_by_the_numbers_in_its_method():
         "Report the p-value, which is between 0 and 1, and call it strong if r is above 0.5. "
     )
     assert example(task).startswith('d = t[["Fee (USD)", "weight_g"]].dropna()\n')
+
+
+@pytest.mark.parametrize(
+    ("task", "end"),
+    [
+        ("Find the mean and median cost.", 'round(x.mean(), 3), "median": round(x.median(), 3)}'),
+        ("Add the fee plus the cost, and correlate that with rating.", '.corr(t["rating"]), 3)'),
+        ("How many missing values are in the rating column?", 'len(t[t["rating"].isna()])'),
+    ],
+)
+def test_a_long_task_gets_no_example_of_what_it_does_not_ask(task, end):
+    task += "\nUse every row, and round each figure to two decimal places. " + "Be exact. " * 15
+    [(_, code)] = likest(read(task, NAMESPACE, None, sees_values=True), NAMESPACE, None)
+    assert code.endswith(end)
 
 
 @pytest.mark.parametrize("question", ["How many went to Texas?", "Mean cost of Economy post"])

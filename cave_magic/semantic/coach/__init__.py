@@ -140,4 +140,4 @@ class Coach(Style):
 
 
 def _caution(omitted: list[str]) -> str:
-    return f"Check this code. {omitted[0]}" if omitted else ""
+    return f"This code may not fit your question. A likely fix: “{omitted[0]}”" if omitted else ""

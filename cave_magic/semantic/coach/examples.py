@@ -10,12 +10,13 @@ from cave_magic.semantic.coach.reading import Reading
 from cave_magic.semantic.coach.recipes import BLANKS, Example, Recipe, recipes, weights
 from cave_magic.semantic.coach.slots import fill, guess
 from cave_magic.semantic.coach.source import source_for
-from cave_magic.semantic.coach.wording import PARTS_OF_TASKS, echo, stems
+from cave_magic.semantic.coach.wording import PARTS_OF_TASKS, echo, ideas, stems
 from cave_magic.semantic.history import Exchange
 
 # What a question often means without saying it. Any other idea has to be asked for.
 _IMPLIED = {"n", "m", "c", "id", "g", "h", "mask", "agg", "show", "sum", "mean", "which", "shape"}
 _GUESSED = {"n", "m", "g", "h"}
+_SEVERAL = re.compile(r"(?!.*groupby)(.*)\.agg\(\[(.*)\]\)")
 _ROUNDABLE = re.compile(r"(?:(?:mean|median|std|var|skew|kurt|corr)\([^()]*\)|pvalue|\* 100)$")
 
 
@@ -33,12 +34,14 @@ def likest(reading: Reading, variables: Mapping[str, Any], last: Exchange | None
     for recipe in sorted(recipes(), key=lambda each: -_likeness(each, slots.asked, said)):
         guesses = recipe.ideas & _GUESSED - asked
         # An example about a column that the question does not mention only gets copied.
-        adds = guesses <= guessed and (reading.is_short or recipe.ideas & asked & PARTS_OF_TASKS)
+        is_part = recipe.ideas & asked & PARTS_OF_TASKS and recipe.ideas - _IMPLIED <= slots.asked
+        adds = guesses <= guessed and (reading.is_short or is_part)
         if (adds or not chosen) and (example := recipe.filled(slots, source)):
             guessed = guessed if chosen else guesses
             chosen.setdefault(example[1], _suited(*example, reading))
             guess(slots, source, parts, turn=len(chosen))
-            asked -= set() if reading.is_short else recipe.ideas - BLANKS
+            if not reading.is_short:
+                asked -= recipe.ideas - BLANKS | ideas(example[0])
         # Where a column is a guess, a second example shows the model that it has a choice.
         if len(chosen) == 1 + bool((guessed and not last) or not reading.is_short):
             break
@@ -56,8 +59,15 @@ def _likeness(recipe: Recipe, asked: set[str], said: set[str]) -> float:
 def _suited(ask: str, code: str, reading: Reading) -> Example:
     """With the rounding and the kind of result that the question asks for."""
     *before, value = code.split("\n")
-    if "round" in reading.ideas and _ROUNDABLE.search(value):
-        ask, value = f"{ask} Round to 3 decimals.", f"round({value}, 3)"
-    if "dict" in reading.ideas and not value.startswith("{") and " = " not in value:
-        ask, value = f"{ask} Give a dict with the key result.", f'{{"result": {value}}}'
+    rounds, as_dict = "round" in reading.ideas, "dict" in reading.ideas
+    if (rounds or as_dict) and (several := _SEVERAL.fullmatch(value)):
+        figure = "round(x.{}(), 3)" if rounds else "x.{}()"
+        items = (f'"{name}": {figure.format(name)}' for name in re.findall(r"\w+", several[2]))
+        before, value = [*before, f"x = {several[1]}"], f"{{{', '.join(items)}}}"
+        ask += " Round to 3 decimals." * rounds
+    elif " = " not in value:
+        if rounds and _ROUNDABLE.search(value):
+            ask, value = f"{ask} Round to 3 decimals.", f"round({value}, 3)"
+        if as_dict and not value.startswith("{"):
+            ask, value = f"{ask} Give a dict with the key result.", f'{{"result": {value}}}'
     return echo(ask, reading.question), "\n".join([*before, value])

@@ -32,6 +32,8 @@ _THE_MOST = re.compile(
     rf"(?i)(?:what(?:'s| is| was) |find )?(?:the |our |my )?{EXTREME}((?:[ -]\w+){{1,3}})"
 )
 _MOST_ROWS = r"(?i)\b(?:(?:most|least|ha[sd] more) \w|fewe(?:r|st)|top|(?:larg|bigg|small)est)"
+_FOR_EACH = r"(?i)\b(?:each|per|every)\b"
+_PREDICTED = r"(?:predict|classify)\w*(?: whether \w+)?(?: \w+){0,2}"
 _WITHIN = r"(?i)\b(?:(?:of|in|for) (?:its|their|that|the same)|within)\b"
 _METHOD = r"min(?:imum)?|max(?:imum)?|mean|average|median|sum|count|std|standard deviation"
 _LISTED = re.compile(rf"(?i)\b(?:(?:{_METHOD})(?:,? and |, |/)(?:the )?)+(?:{_METHOD})\b")
@@ -47,7 +49,7 @@ def listed_aggregates(text: str) -> list[str]:
 def modelled(source: Source, parts: Parts) -> tuple[Column, list[Column]] | None:
     """What a model is to predict, and from what: with nothing named, from every other figure."""
     named = [m for m in parts.named if not roles.is_date(m.column)]
-    named.sort(key=lambda mention: not mention.follows(r"(?:predict|classify)\w*(?: \w+){0,2}"))
+    named.sort(key=lambda mention: not mention.follows(_PREDICTED))
     if not named:
         return None
     target, *inputs = (mention.column for mention in named)
@@ -64,7 +66,9 @@ def meant(reading: Reading, source: Source, parts: Parts) -> set[str]:
     if {"first", "latest"} <= found and found & {"change", "return"}:
         return found - {"return"} | {"change"}
     if found & METHODS:
-        return found - {"count", "each", "sum", "missing", "share", "percent", "difference"}
+        apart = parts.keys and found & {"outlier", "normal"} and re.search(_FOR_EACH, reading.gist)
+        method = {"count", "sum", "missing", "share", "percent", "difference"}
+        return found - method - (set() if apart else {"each"})
     if parts.quantity:
         found -= {"ratio", "difference", "change", "days", "share", "percent", "word"}
     if not found & AGGREGATES.keys() and (parts.keys or not found):
@@ -110,7 +114,8 @@ def _groups(found: set[str], reading: Reading, source: Source, parts: Parts) -> 
     if any(key.follows("by number of") for key in keys) and "extreme" not in found:
         return found | {"each"}
     compares = keys and re.search(r"(?i)compare|break|broken|split", reading.question)
-    if parts.periods or compares or any(key.follows(rf"{EACH}(?: \w+){{0,2}}") for key in keys):
+    cued = parts.keys and any(key.follows(rf"{EACH}(?: \w+){{0,2}}") for key in keys)
+    if parts.periods or compares or cued:
         return found
     # A word that is linked to nothing may still be a group, which the model can tell.
     linked = [m.start for m in source.mentions + source.values] + [c.start for c in parts.filters]

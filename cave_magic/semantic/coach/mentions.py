@@ -104,7 +104,7 @@ def values_in(name: str, table: Table, frame: Any, text: str) -> Iterator[Mentio
             if not parts:
                 continue
             if len(value) <= 2 or set(parts) <= FILLER:
-                typed = re.search(rf"(?<=[ '\"(]){re.escape(value)}(?!'?\w)", text)
+                typed = re.search(rf"(?<=[ '\"(]){re.escape(value)}(?!['-]?\w)", text)
                 if typed and value != value.lower() and value != "I":
                     yield Mention(name, column, text, *typed.span(), value)
                 if set(map(str.upper, map(str, column.values))) != {"M", "F"}:

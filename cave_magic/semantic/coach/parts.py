@@ -79,6 +79,8 @@ def parts_of(reading: Reading, source: Source) -> Parts:
     measures = [m for m in named if m not in groups + banded and roles.holds_figures(m.column)]
     measures = [m for m in measures if not m.follows(_AS_LABELS)]
     measures = measures or _unsaid_measure(reading, source)
+    if not reading.is_short:  # Among many words, some fit a label by chance.
+        measures.sort(key=lambda mention: not mention.sure)
     if "extreme" in reading.ideas:
         # `Which` needs only the measure that ranks. `The price of the oldest` has it second.
         measures.sort(key=lambda mention: _ranks(mention) != ("which" in reading.ideas))
@@ -88,6 +90,9 @@ def parts_of(reading: Reading, source: Source) -> Parts:
         code = f"{source.series(mention.column)} // 10 * 10"
         keys.append(Key(f"{mention.column.label} group of 10", code, code))
     counted = [m for m in groups if m.follows(COUNTED) and (keys or groups[1:])]
+    # In `for rich and poor countries`, the countries are just the rows.
+    plural = [m for m in groups if m.said.endswith("s") and not source.repeats(m.column)]
+    counted += plural if groups[len(plural) :] else []
     ranked = [mention.column for mention in measures]
     keys += [
         Key.of(source, m.column) for m in groups if m not in counted and m.column not in ranked
@@ -138,7 +143,8 @@ def _is_key(mention: Mention, reading: Reading, source: Source) -> bool:
     if roles.is_key(column):
         return source.repeats(column)
     if roles.is_text(column):
-        return True
+        # The average per hotel is over the rows, where each row is a hotel.
+        return source.repeats(column) or not ("mean" in reading.ideas and mention.follows("per"))
     if roles.is_year(column):
         return not mention.follows("all|the")
     picked = mention.follows("which|each|every") and mention is not source.mentions[-1]

@@ -79,6 +79,8 @@ def read(
     found = _ideas(question, columns + values)
     if last and sequels.asks_whose_figure(question, last):
         found |= ideas(last.question) & {"extreme", "low"}
+    if last and sequels.asks_about_fit(question, last):
+        found |= ideas(last.question) & {"regression", "classify"}
 
     def relevance(name: str) -> tuple[float, int]:
         mentioned = {mention.start for mention in columns + values if mention.table == name}

@@ -37,8 +37,15 @@ def asks_whose_figure(question: str, last: Exchange) -> bool:
     return points_back and "which" in ideas(question) and not _chose(last)
 
 
+def asks_about_fit(question: str, last: Exchange) -> bool:
+    """As `Show its coefficients` does after a regression."""
+    return ".fit(" in last.reply and bool(ideas(question) & {"coefficient", "score"})
+
+
 def context(question: str, last: Exchange) -> str:
     """The words to read after the question, since it means them too."""
+    if asks_about_fit(question, last):
+        return last.question
     whole = _SAME_ROWS.search(question.lower()) or asks_whose_figure(question, last)
     picked = _chose(last) and not re.search(r"(?i)(?:that|same) (?:year|month|period)", question)
     made_something = re.search(r"(?m)^(?!joined|figures)\S.* = ", last.reply)

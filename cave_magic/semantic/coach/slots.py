@@ -63,6 +63,9 @@ def _series(slots: Slots, parts: Parts) -> None:
         slots.put("n", quantity.spoken, "", asked=True)
         del code["n"]  # It is no column, so a recipe that needs a label cannot be filled.
         slots.asked.discard("m")
+        for mention in parts.measures[::-1]:
+            if (label := literal(mention.column.label)) not in quantity.code:
+                slots.put("m", mention.column.label, label, asked="correlation" in slots.asked)
         code["x"] = _narrowed(quantity.series, parts.filters)
         if "g" in code:
             code["by"] = f"{code['x']}.groupby({code['g_series']})"

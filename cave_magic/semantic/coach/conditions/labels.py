@@ -97,10 +97,14 @@ def _text_test(source: Source, column: Column, test: str, start: int) -> Conditi
 
 def on_gaps(reading: Reading, source: Source) -> Iterator[Condition]:
     """`No rating` is a missing one, unless the column has zeros and no gaps."""
-    for mention in source.mentions if reading.is_short else ():
+    counts_gaps = re.search(rf"(?i)(?:how many|(?:number|percent\w*) of) {_MISSING}", reading.gist)
+    for mention in source.mentions:
+        counted = counts_gaps and mention.sure and "each" not in reading.ideas
+        if not (reading.is_short or counted):
+            continue
         column, series = mention.column, source.series(mention.column)
         lacked = mention.follows(r"(?:no|zero|without|(?:don't|do not) have)(?: an?| any)?")
-        missing = mention.follows(rf"{_MISSING}(?: \w+){{0,4}}") or mention.precedes(
+        missing = mention.follows(rf"{_MISSING}(?: \w+){{0,5}}") or mention.precedes(
             rf"(?:\w+ ){{0,3}}{_MISSING}"
         )
         skipped = mention.follows(rf"(?:ignor\w+|exclud\w+|non|not)[ -](?:\w+ ){{0,3}}{_MISSING}.*")
