@@ -1,10 +1,13 @@
 import os
+import signal
 
 import pytest
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# A shell starts its background jobs with interrupts ignored, and many tests send one.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 PROVIDER_PREFIXES = ("ANTHROPIC_", "OPENAI_", "OLLAMA_", "CAVE_")
 # Nothing listens on the discard port, so a test that forgets its loopback server fails at once.
