@@ -63,6 +63,12 @@ def test_examples_use_the_questions_columns_but_not_its_values(question, code):
     assert best_example(question, {"sales": sales()}) == code
 
 
+def test_scratch_tables_do_not_crowd_out_the_one_that_is_meant():
+    scratch = {f"part{n}": pd.DataFrame({"a": [n]}) for n in range(9)}
+    example = best_example("Total qty by channel", {"sales": sales()} | scratch)
+    assert example == 'sales.groupby("channel")["qty"].sum()'
+
+
 def test_a_question_about_two_tables_gets_their_join():
     regions = pd.DataFrame({"country": ["Peru", "Japan"], "region": ["America", "Asia"]})
     example = best_example("Total qty by region", {"sales": sales(), "regions": regions})
@@ -283,3 +289,30 @@ def test_a_second_try_is_not_held_to_an_example_that_lacks_a_named_column():
     right = 'len(sales[sales["qty"] % 2 == 1])'
     _, model, _ = ask("How many sales have an odd qty?", "len(sales)", right)
     assert model.requests[0].grammar == model.requests[1].grammar
+
+
+def test_the_users_reason_overrules_the_questions_wording():
+    drafts = [step(f'sales["qty"].{method}()') for method in ("mean", "median")]
+    agent, _ = scripted({"sales": sales()}, *drafts, traits=SMALL, approve="ask")
+    events, person = [], Somebody(Decision("reject", reason="Use the median"), Decision("approve"))
+    assert agent.run("What is the typical qty?", person=person, listen=events.append).value == 2
+    assert not [event for event in events if isinstance(event, Notice)]
+
+
+def test_a_doubted_step_that_the_model_repeats_does_not_run_again():
+    result, model, _ = ask("What is the mean qty?", *['sales.groupby("item")["qty"].mean()'] * 2)
+    assert (len(model.requests), len(result.steps), len(result.value)) == (2, 1, 120)
+
+
+def test_a_follow_up_is_shown_the_model_that_was_fitted():
+    fit = 'X, y = sales[["sale_id"]], sales["qty"]\nline = LinearRegression().fit(X, y)'
+    weights = "pd.Series(line.coef_.ravel(), X.columns)"
+    _, model, agent = ask("Predict qty from sale_id with a regression", fit, weights)
+    assert agent.run("Show its coefficients.").value.index.tolist() == ["sale_id"]
+    assert weights in whole(model.requests[-1])
+
+
+def test_a_table_that_is_assigned_is_not_also_previewed():
+    _, model, agent = ask("Keep only the web sales", 'sales = sales[sales.channel == "web"]', "1")
+    agent.run("How many are left?")
+    assert "Result: the variable sales" in whole(model.requests[-1])

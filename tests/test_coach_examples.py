@@ -122,14 +122,6 @@ def test_filters_figures_and_uses_combine(question, code):
             "Which is the lowest?",
             't.groupby("state")["cost"].max().idxmin()',
         ),
-        (
-            "Fit a regression that predicts cost from rating.",
-            "fit = LinearRegression().fit(X, y)",
-            "",
-            "Show its coefficients.",
-            'd = t[["cost", "rating"]].dropna()\nX, y = d[["rating"]], d["cost"]\n'
-            "fit = LinearRegression().fit(X, y)\npd.Series(fit.coef_, X.columns)",
-        ),
     ],
 )
 def test_a_follow_up_takes_over_what_it_points_to(asked, code, result, question, expected):

@@ -82,6 +82,9 @@ class Loop:
             return _STUCK
         if draft.code != reply.code:
             self.dialogue.amend(draft.code)
+        if draft.repeats and draft.repeats.number == len(self.runtime.steps):
+            yield self.dialogue.report(draft.repeats)
+            return Result("answered")
         try:
             number = len(self.runtime.steps) + 1
             step = self.runtime.judge(draft.code, number=number, final=draft.final)
@@ -97,6 +100,7 @@ class Loop:
         if ending := self.runtime.team.ending or ruling.ending:
             return ending
         if ruling.refusal:
+            self.style.refused()
             yield self.dialogue.tell(ruling.refusal)
             return None
         doubt = self.style.doubt(step := ruling.step, may_retry=may_retry)

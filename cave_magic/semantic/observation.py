@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from cave_magic.errors import UsageError
 from cave_magic.messages import Privacy, estimate_tokens
+from cave_magic.privacy.peek import column_labels
 from cave_magic.runtime import figures
 from cave_magic.runtime.cells import Cell, recent_cells
 from cave_magic.runtime.describe import preview
@@ -57,7 +58,9 @@ def observe(
         shown = f"\n{excerpt(outcome.output)}" if privacy == "values" else " withheld"
         lines.append(f"Output:{shown}")
     if outcome.value is not None and not figures.is_drawing(outcome.value):
-        if value_text and privacy == "values":
+        if name := _table_assigned(step, workspace, privacy):
+            value = f"the variable {name}"
+        elif value_text and privacy == "values":
             value = excerpt(value_text)
         else:
             value = preview(outcome.value, privacy=privacy, labels=workspace.labels, budget=tokens)
@@ -76,6 +79,16 @@ def observe(
     elif outcome.status == "timed_out":
         lines.append("The step ran out of time and was rolled back. Find a faster way.")
     return "\n".join(lines) or "Done, with no output."
+
+
+def _table_assigned(step: Step, workspace: Workspace, privacy: Privacy) -> str:
+    """An answer that is a changed variable gets described anyway, with the next question."""
+    assert step.outcome
+    value = step.outcome.value
+    if not step.final or privacy != "values" or column_labels(value) is None:
+        return ""
+    names = (change.name for change in step.outcome.changes)
+    return next((name for name in names if workspace.namespace.get(name) is value), "")
 
 
 def _may_name(name: str, step: Step, workspace: Workspace) -> bool:

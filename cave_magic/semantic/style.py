@@ -19,6 +19,8 @@ class Draft:
     """Why it goes back to the model instead."""
     stuck: bool = False
     """The model has run out of ideas, so the run ends."""
+    repeats: Step | None = None
+    """The model stands by this step, which has run, so its result is the answer."""
     notice: str = ""
     """What the user should know of it."""
 
@@ -47,6 +49,9 @@ class Style:
 
     def review(self, reply: Reply, *, may_retry: bool) -> Draft:
         return Draft(reply.code or "", reply.final)
+
+    def refused(self) -> None:
+        """The user or a rule turned a step down, and the model is told why."""
 
     def doubt(self, step: Step, *, may_retry: bool) -> str:
         """After a step has run: what the model should be told, before it tries again."""

@@ -33,6 +33,8 @@ def change_of(name: str, before: Graph, after: object) -> Change:
 
 
 def _outline(value: Any) -> str:
+    if issubclass(type(value), type):
+        return "class"
     layout, name = layout_of(type(value)), type(value).__name__
     if layout.kind in (Kind.PANDAS, Kind.POLARS) and len(value.shape) == 1:
         return f"{name}, {_count(len(value), 'row')}"

@@ -45,11 +45,14 @@ class Coach(Style):
         self._examples = self._tools.examples() if self._tools else []
         # `What about 2020?` has its best example just above it.
         elliptical = self._last and sequels.is_elliptical(question)
-        if reading.tables and not self._prose and not elliptical:
+        if on_fit := self._last and sequels.about_fit(question, self._last):
+            self._examples = on_fit
+        elif reading.tables and not self._prose and not elliptical:
             self._examples = examples.likest(reading, self._variables, self._last)
         self._likest = self._examples[0][1] if self._examples else ""
         self._withheld: tuple[Draft, int] | None = None
-        self._objected = self._doubted = False
+        self._doubted: Step | None = None
+        self._objected = self._overruled = False
         self._failed: set[str] = set()
         self._retries = 0
         self._held_to_form = False
@@ -99,7 +102,9 @@ class Coach(Style):
         code, absent = values.check(code, reading, self._variables)
         if code in self._failed:
             return Draft(code, final=True, stuck=True)
-        omitted = omissions.find(code, reading) if reading.tables else []
+        if self._doubted and code == self._doubted.code:
+            return Draft(code, final=True, repeats=self._doubted)
+        omitted = omissions.find(code, reading) if reading.tables and not self._overruled else []
         notice = " ".join([*map(str, absent), _caution(omitted)]).strip()
         faults = [each.remedy for each in absent if each.candidates] + omitted
         return self._judged(Draft(code, final=True, notice=notice), faults, may_retry=may_retry)
@@ -119,11 +124,15 @@ class Coach(Style):
             return self._again("")
         changed = any(change.kind != "created" for change in step.outcome.changes)
         # A second try would repeat what the first one changed, or overrule the user's own code.
-        if self._doubted or not may_retry or changed or step.edited or not step.effects.safe:
+        by_user = step.edited or self._overruled
+        if self._doubted or not may_retry or changed or by_user or not step.effects.safe:
             return ""
         cause = doubts.wrong_kind(self._reading, step.outcome) if self._reading.tables else ""
-        self._doubted = bool(cause)
+        self._doubted = step if cause else None
         return cause and self._again(cause)
+
+    def refused(self) -> None:
+        self._overruled = True  # The reason given may contradict the question's wording.
 
     def _again(self, cause: str) -> str:
         question = self._reading.question

@@ -4,6 +4,7 @@ import math
 import numbers
 import re
 
+from cave_magic.semantic.coach.conditions.labels import COMPARES
 from cave_magic.semantic.coach.reading import Reading
 from cave_magic.steps import Outcome
 
@@ -33,7 +34,8 @@ def wrong_kind(reading: Reading, outcome: Outcome) -> str:
     one = re.match("how (?:many|often)", question) or (
         question.startswith("what") and ideas & _FIGURES
     )
-    if many and one and not plural and "which" not in ideas:
+    compares = re.search(COMPARES, question)
+    if many and one and not (plural or compares) and "which" not in ideas:
         return "That is a table. Give one value."
     whole_row = is_table and getattr(value, "shape", ())[-1:] > (2,)
     if (many or whole_row) and {"which", "extreme"} <= ideas and not plural:

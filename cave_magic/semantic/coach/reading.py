@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
+from cave_magic.privacy.peek import column_labels
 from cave_magic.runtime.describe import Column, Table, table_profile
 from cave_magic.semantic.coach import guesses, linking, sequels
 from cave_magic.semantic.coach.mentions import Mention
@@ -20,6 +21,7 @@ from cave_magic.semantic.coach.wording import (
 from cave_magic.semantic.history import Exchange
 
 _TABLES = 6
+_LABELS = 50
 _SHORT_QUESTION = 200
 _QUOTED = re.compile(r"""(?<!\w)(["'`])[^"'`]{1,60}\1(?!\w)""")
 
@@ -61,9 +63,7 @@ def read(
 ) -> Reading:
     """`last` is the exchange that the question follows up."""
     text = f"{question} {sequels.context(question, last)}" if last else question
-    named = set(re.findall(r"\w+", question))
-    newest_named_first = sorted(variables, key=named.__contains__)[::-1]
-    tables = dict(islice(_profiles(newest_named_first, variables), _TABLES))
+    tables = dict(islice(_profiles(_likeliest(question, variables), variables), _TABLES))
     columns = linking.columns(text, tables)
     values = linking.values(text, tables, variables, columns) if sees_values else []
     columns = [column for column in columns if not any(map(column.overlaps, values))]
@@ -79,8 +79,6 @@ def read(
     found = _ideas(question, columns + values)
     if last and sequels.asks_whose_figure(question, last):
         found |= ideas(last.question) & {"extreme", "low"}
-    if last and sequels.asks_about_fit(question, last):
-        found |= ideas(last.question) & {"regression", "classify"}
 
     def relevance(name: str) -> tuple[float, int]:
         mentioned = {mention.start for mention in columns + values if mention.table == name}
@@ -95,6 +93,19 @@ def read(
 
 def _start(mention: Mention) -> int:
     return mention.start
+
+
+def _likeliest(question: str, variables: Mapping[str, Any]) -> list[str]:
+    """Named ones first, then the newest. Scratch tables must not crowd out one that is meant."""
+    named, said = set(re.findall(r"\w+", question)), set(stems(question))
+    labels = {name: column_labels(value) for name, value in variables.items()}
+    crowded = sum(each is not None for each in labels.values()) > _TABLES
+
+    def fit(name: str) -> tuple[bool, int]:
+        listed = labels[name][:_LABELS] if crowded and labels[name] is not None else ()
+        return name in named, len(said.intersection(stems(" ".join(map(str, listed)))))
+
+    return sorted(variables, key=fit)[::-1]
 
 
 def _profiles(names: list[str], variables: Mapping[str, Any]) -> Iterator[tuple[str, Table]]:

@@ -37,15 +37,21 @@ def asks_whose_figure(question: str, last: Exchange) -> bool:
     return points_back and "which" in ideas(question) and not _chose(last)
 
 
-def asks_about_fit(question: str, last: Exchange) -> bool:
-    """As `Show its coefficients` does after a regression."""
-    return ".fit(" in last.reply and bool(ideas(question) & {"coefficient", "score"})
+def about_fit(question: str, last: Exchange) -> list[tuple[str, str]]:
+    """A worked example for `Show its coefficients`, on the model that was just fitted."""
+    if not (fitted := re.search(r"(?m)^(\w+) = .*\.fit\((\w+), (\w+)\)$", last.reply)):
+        return []
+    fit, inputs, target = fitted.groups()
+    found, weights = ideas(question), f"pd.Series({fit}.coef_.ravel(), {inputs}.columns)"
+    if "coefficient" in found:
+        return [("Give the coefficients.", weights)]
+    if "score" in found and "train" not in inputs:
+        return [("Give its score.", f"{fit}.score({inputs}, {target})")]
+    return []
 
 
 def context(question: str, last: Exchange) -> str:
     """The words to read after the question, since it means them too."""
-    if asks_about_fit(question, last):
-        return last.question
     whole = _SAME_ROWS.search(question.lower()) or asks_whose_figure(question, last)
     picked = _chose(last) and not re.search(r"(?i)(?:that|same) (?:year|month|period)", question)
     made_something = re.search(r"(?m)^(?!joined|figures)\S.* = ", last.reply)
