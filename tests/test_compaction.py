@@ -42,6 +42,16 @@ def talkative(summary="They asked many things.", namespace=None, traits=TIGHT, *
     return scripted(namespace or {}, *[reply] * 300, traits=traits, **settings)
 
 
+@pytest.mark.parametrize("small", [True, False])
+def test_only_a_small_model_is_spared_a_long_past_that_it_has_not_read(small):
+    agent, _ = talkative(traits=Traits())
+    chat(agent, 12)
+    newcomer = ScriptedModel(WORDY, WORDY, traits=Traits(context_window=100_000, small=small))
+    chat(agent, 2, "Next", model=newcomer)
+    first, second = newcomer.requests
+    assert (size(first) < 1000, extends(second, first)) == (small, True)
+
+
 @pytest.mark.parametrize("summary", ["Totals were computed.", step("x = 1")], ids=["model", "list"])
 def test_500_questions_in_a_4096_token_window(summary):
     orders = pd.DataFrame({"region": list("NSN"), "total": [1.0, 2.0, 4.0]})

@@ -23,6 +23,10 @@ GO_ON = (
 )
 
 
+class Concerns(Verdict):
+    """What an earlier approval does not cover. No rule of policy asks."""
+
+
 @dataclass(frozen=True)
 class Ruling:
     """What became of a step. With neither an ending nor a refusal, it has run."""
@@ -152,14 +156,14 @@ def _deny(step: Step) -> Generator[Event, None, Ruling]:
 def _nobody_to_ask(step: Step) -> str:
     effects = step.effects
     causes = [
-        *step.verdict.reasons,
+        *(reason.removesuffix(".") for reason in step.verdict.reasons),
         *(f"{each.kind}: {each.source}" for each in effects.outside),
         *(f"not known to be safe: {call}" for call in effects.unknown),
         *(f"unbounded collect: {call}" for call in effects.collects),
         *effects.irreversible,
     ]
     way_out = "use `--approve all`, which runs all that policy allows"
-    if step.verdict.action == "ask":
+    if step.verdict.action == "ask" and not isinstance(step.verdict, Concerns):
         way_out = "change the rule that asks for it"
     return (
         f"Step {step.number} needs approval ({'; '.join(causes)}), and nobody can give it here. "

@@ -13,6 +13,8 @@ from cave_magic.semantic.summary import Summarist
 
 Run = list[Turn]
 
+SMALL_PAST = 600
+"""A small model reads slowly, and gains little from old turns."""
 _SUMMARY_TOKENS = 1_500
 _INSTRUCTION_TOKENS = 1_000
 _LEAST_SUMMARY_TOKENS = 40
@@ -29,7 +31,12 @@ _STANDING = re.compile(
 
 
 def compact(
-    history: History, room: int, summarist: Summarist, file: Callable[[list[Run]], None]
+    history: History,
+    room: int,
+    summarist: Summarist,
+    file: Callable[[list[Run]], None],
+    *,
+    small: bool,
 ) -> Generator[Event, None, int]:
     """Old observations go first, then old questions. `file` keeps them where they can be found.
 
@@ -47,7 +54,7 @@ def compact(
     attempts = _latest_attempts(history.turns[asked + 1 :], free // 2)
     if (spare := free - _tokens(attempts)) < 0:
         return room - spare
-    goal = spare // 2
+    goal = min(spare // 2, SMALL_PAST) if small else spare // 2
 
     runs = whole
     if _tokens(chain(lead, *runs)) > goal:
@@ -68,9 +75,9 @@ def compact(
         runs[n] = [replace(runs[n][0], filed=True), *runs[n][1:]]
     history.turns = [*lead, *chain(*runs[dropped:]), *context, question, *attempts]
     if dropped:
-        yield Notice("The model's window was full, so the oldest questions are now a summary.")
+        yield Notice("The conversation is long, so the oldest questions are now a summary.")
     elif changed:
-        yield Notice("The model's window was full, so it no longer sees old results.")
+        yield Notice("The conversation is long, so the model no longer sees old results.")
     return history.tokens
 
 

@@ -24,7 +24,7 @@ from cave_magic.runtime.cells import changed_in_place, recent_cells
 from cave_magic.runtime.describe import brief
 from cave_magic.runtime.scoped import ScopedRuntime
 from cave_magic.semantic import prompt
-from cave_magic.semantic.compaction import compact
+from cave_magic.semantic.compaction import SMALL_PAST, compact
 from cave_magic.semantic.desk import Desk
 from cave_magic.semantic.exit import release
 from cave_magic.semantic.history import HARMLESS, Clearance, Turn
@@ -72,6 +72,8 @@ class Dialogue:
         self._clearance = desk.plan.clearance
         self._question = desk.plan.question
         self._cells = ""
+        self._slow_to_read = False
+        """Whether a small model would have to read a long past that no cache holds."""
         self._squeeze = 1
         """Divides every budget, where the context would otherwise fill the window."""
 
@@ -83,6 +85,7 @@ class Dialogue:
             history.stale = True
         if history.stale or self._desk.is_outdated() or not history.allowed(self._clearance):
             self._start_prefix()
+            self._slow_to_read = self._desk.small and history.tokens > 2 * SMALL_PAST
         self._window = min(filter(None, (self._window, history.window)), default=None)
         self._style.begin(self._question, history.last_exchange())
         self._cells = self._new_cells()
@@ -199,7 +202,11 @@ class Dialogue:
 
     def _fit(self) -> Generator[Event]:
         history, window, desk = self._history, self._window, self._desk
-        if not window or history.size <= (room := window - min(prompt.REPLY_TOKENS, window // 8)):
+        slow_to_read, self._slow_to_read = self._slow_to_read, False
+        if not window:
+            return
+        room = window - min(prompt.REPLY_TOKENS, window // 8)
+        if history.size <= room and not slow_to_read:
             return
         room = int(room / history.scale)
         needed = estimate_tokens(history.system) + history.turns[history.last_question()].tokens
@@ -207,7 +214,7 @@ class Dialogue:
         if needed <= room:
             self._renew_context(room - needed)
             file = partial(desk.store, desk.memories.file_runs, desk.conversation)
-            needed = yield from compact(history, room, self._summarist, file)
+            needed = yield from compact(history, room, self._summarist, file, small=desk.small)
         if needed > room:
             del history.turns[history.last_question() :]
             history.awaiting_reply, history.latest = False, []

@@ -23,8 +23,8 @@ def test_an_effect_outside_memory_asks_unless_the_cell_allows_all(tmp_path, opti
     file = tmp_path / "out.csv"
     approve(kernel(answer(f"df.to_csv({str(file)!r})"))[0], "Write", **options)
     file.unlink()
-    kernel()[0].run("Write", cell=A, **options)
-    assert file.exists() == runs
+    message = kernel()[0].run("Write", cell=A, **options).message
+    assert (file.exists(), "or use `--approve all`" in message) == (runs, not runs)
 
 
 def test_what_only_a_setting_let_through_is_not_approved_for_good():

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from cave_magic.events import Event, Notice, Observed, Replaying, Result
 from cave_magic.runtime.scoped import ScopedRuntime
 from cave_magic.semantic import prompt
-from cave_magic.semantic.approval import Gate
+from cave_magic.semantic.approval import Concerns, Gate
 from cave_magic.semantic.history import History, Turn
 from cave_magic.semantic.observation import observe
 from cave_magic.semantic.plan import Plan
 from cave_magic.semantic.replay.evidence import Evidence
 from cave_magic.semantic.replay.standing import Repeated
-from cave_magic.steps import Step, Verdict
+from cave_magic.steps import Step
 from cave_magic.store.approved import Approved, ApprovedStep
 
 _OBSERVATION_TOKENS = 400
@@ -94,7 +94,7 @@ class Rerun:
         concerns = self._concerns(step, recorded, done)
         if not concerns or self.gate.approve == "all" or step.verdict.action != "allow":
             return step
-        return replace(step, verdict=Verdict("ask", tuple(concerns)))
+        return replace(step, verdict=Concerns("ask", tuple(concerns)))
 
     def _concerns(self, step: Step, recorded: ApprovedStep, done: list[Step]) -> list[str]:
         effects, concerns = step.effects, []
