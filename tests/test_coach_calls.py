@@ -67,6 +67,7 @@ class Account:
         self.limit = amount
 
     def daily_limit(self) -> float:
+        """The most that may be spent in a day."""
         return self.limit
 
 
@@ -102,6 +103,23 @@ def test_a_relative_or_conditional_request_reads_the_state():
     assert '"amount=" reading' not in grammar("Set the limit to 10")
     assert '"if " reading' in grammar("If the limit is over 10, freeze the card")
     assert '"if " reading' not in grammar("Freeze the card")
+
+
+def test_a_request_for_a_change_cannot_be_met_by_reading():
+    def calls(question):
+        drafts = ["account.freeze()"] * 2
+        grammar = ask(question, *drafts, namespace={"account": Account()})[1].requests[0].grammar
+        return next(line for line in grammar.splitlines() if line.startswith("call ::="))
+
+    assert "daily_limit" not in calls("Set the limit to 10")
+    assert "daily_limit" in calls("Look up the limit")
+
+
+def test_the_same_again_is_as_relative_as_the_request_before():
+    drafts = ["account.set_limit(amount=account.daily_limit() * 2)"] * 4
+    _, model, agent = ask("Double the limit", *drafts, namespace={"account": Account()})
+    agent.run("Do the same again")
+    assert '"amount=" reading' in model.requests[-1].grammar
 
 
 def test_a_question_about_an_objects_state_is_not_held_to_its_methods():

@@ -23,6 +23,7 @@ _BRANCH = r'":\n" ("    " call "\n"){1,4}'
 _CONDITIONAL = re.compile(r"(?i)\s*if\b[^,]*\d")
 _RELATIVE = re.compile(
     r"(?i)\bby \d|\b(?:half|halve|double|twice|triple)\b|\bas \w+ as\b|\d\S* (?:\w+ )?\w{3,}er\b"
+    r"|\d (?:more|less|fewer|extra)\b"
 )
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from cave_magic.semantic.coach.call_grammar import CallGrammar
 from cave_magic.semantic.coach.senses import FILLER
+from cave_magic.semantic.coach.sequels import is_elliptical
 from cave_magic.semantic.coach.tools import Kit, kit_of
 from cave_magic.semantic.coach.wording import stem, words
 from cave_magic.semantic.history import Exchange
@@ -25,6 +26,7 @@ _GIVEN = re.compile(r"""(?<![\w.^/])\d+(?:,\d{3})*(?:\.\d+)?(?![\w^'])|(?<=\s)'[
 _REPEATS = re.compile(
     r"(?i)\b(?:twice|\w+ times|once more)\b|\b(?:and|then)\b.*\b(?:again|another)\b"
 )
+_LOOKS = re.compile(r"(?i)\b(?:get|give me|check|look|find|read|tell|show|report|total)\b|\?")
 _CLAUSES = re.compile(r"[.;] |\b(?:and|then)\b")
 _ENQUIRY = re.compile(
     r"(?i)\s*(?:what|which|who|when|where|how|is|are|does|show|list|tell)\b"
@@ -38,6 +40,8 @@ class Toolbox:
 
     kit: Kit
     question: str
+    likewise: str = ""
+    """The request that this one varies, as in `Do the same for tea`."""
     kept: tuple[str, ...] = ()
     """Calls that the reply starts with."""
     wanted: tuple[str, ...] = ()
@@ -54,9 +58,12 @@ class Toolbox:
         # What an object holds can be searched in more ways than a grammar could list.
         if not kit or (kit.fields and _ENQUIRY.match(question)):
             return None
-        box = cls(kit, question)
-        held = " ".join([*kit.fields, *(key for keys in kit.collections.values() for key in keys)])
-        spoken = box._spoken_of(question) or _telling(held) & _telling(question)
+        likewise = last.question if last and is_elliptical(question) else ""
+        box = cls(kit, question, likewise)
+        keys = {key for keys in kit.collections.values() for key in keys}
+        held = _telling(" ".join([*kit.fields, *keys]))
+        spoken = box._spoken_of(question) or held & _telling(question)
+        spoken = spoken or keys.intersection(re.findall(r"\w+", question))
         goes_on = last and any(f"{name}(" in last.reply for name in kit.tools)
         return box if spoken or goes_on else None
 
@@ -64,8 +71,14 @@ class Toolbox:
         return [] if self.kit.fields else [_EXAMPLE]
 
     def grammar(self) -> str:
-        grammar = CallGrammar(self.kit, self.question, self._is_needed)
-        return grammar.of(self.wanted or self.kit.tools, self.kept)
+        grammar = CallGrammar(self.kit, f"{self.question} {self.likewise}", self._is_needed)
+        return grammar.of(self.wanted or self._fitting(), self.kept)
+
+    def _fitting(self) -> list[str]:
+        """Asked to change an object, a small model often just reads from it."""
+        tools = self.kit.tools
+        changes = self.kit.fields and not _LOOKS.search(self.question)
+        return [name for name in tools if not (changes and tools[name].only_reads)] or [*tools]
 
     def faults(self, code: str) -> list[str]:
         """What the calls add to the request, and what they leave out."""
@@ -94,7 +107,7 @@ class Toolbox:
         return replace(self, kept=tuple(lines), wanted=tuple(forgotten))
 
     def afresh(self) -> Toolbox:
-        return Toolbox(self.kit, self.question)
+        return Toolbox(self.kit, self.question, self.likewise)
 
     def gathered(self, code: str) -> str:
         """Several calls as one list, so that the answer holds every result."""

@@ -1,6 +1,7 @@
 """Finds the functions and methods in a namespace that holds nothing else."""
 
 import inspect
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from types import FunctionType, ModuleType, SimpleNamespace
@@ -32,6 +33,11 @@ class Tool:
     @property
     def acts(self) -> bool:
         return self.returns in (None, "None")
+
+    @property
+    def only_reads(self) -> bool:
+        """By its docstring, as in `The price of an item`. A withdrawal gives a number too."""
+        return self.gives_number and bool(re.match(r"(?:The|An?|How|Get|Returns?) ", self.doc))
 
     @property
     def gives_number(self) -> bool:
