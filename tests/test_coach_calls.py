@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+import pytest
+
 from cave_magic.events import Notice
 from tests.support import last_turn, scripted, step, whole
 from tests.test_coach import SMALL, ask
@@ -113,6 +115,15 @@ def test_a_request_for_a_change_cannot_be_met_by_reading():
 
     assert "daily_limit" not in calls("Set the limit to 10")
     assert "daily_limit" in calls("Look up the limit")
+
+
+@pytest.mark.parametrize(
+    ("question", "most"),
+    [("Freeze the card.", 1), ("Deposit 5, then freeze it.", 2), ("Deposit 5 three times.", 8)],
+)
+def test_an_object_gets_no_more_calls_than_the_request_has_clauses(question, most):
+    _, model, _ = ask(question, *["account.freeze()"] * 2, namespace={"account": Account()})
+    assert f'(call "\\n"){{1,{most}}}' in model.requests[0].grammar
 
 
 def test_the_same_again_is_as_relative_as_the_request_before():

@@ -21,6 +21,7 @@ dict ::= "{" (str ": " any (", " str ": " any)*)? "}"
 """
 _BRANCH = r'":\n" ("    " call "\n"){1,4}'
 _CONDITIONAL = re.compile(r"(?i)\s*if\b[^,]*\d")
+_OTHERWISE = re.compile(r"(?i)otherwise|else|if not\b")
 _RELATIVE = re.compile(
     r"(?i)\bby \d|\b(?:half|halve|double|twice|triple)\b|\bas \w+ as\b|\d\S* (?:\w+ )?\w{3,}er\b"
     r"|\d (?:more|less|fewer|extra)\b"
@@ -33,16 +34,17 @@ class CallGrammar:
     question: str
     is_needed: Callable[[inspect.Parameter], bool]
 
-    def of(self, names: Iterable[str], start: Iterable[str]) -> str:
+    def of(self, names: Iterable[str], start: Iterable[str], most: int) -> str:
         """For a reply that has the lines `start`, and then calls of the tools named."""
         opening = quoted("".join(f"{line}\n" for line in ["```python", *start]))
-        body, rules = r'(call "\n"){1,8}', f"call ::= {' | '.join(map(self._call, names))}"
+        body = rf'(call "\n"){{1,{most}}}'
+        rules = f"call ::= {' | '.join(map(self._call, names))}"
         # A small model does not look at the state, so the code has to.
         if readings := self._readings:
             rules += f"\nreading ::= {' | '.join(map(self._call, readings))}"
             if _CONDITIONAL.match(self.question):
                 body = f'"if " reading " " ([<>] "="? | "==") " " float {_BRANCH}'
-                body += f' "else" {_BRANCH}' * bool(re.search("(?i)otherwise|else", self.question))
+                body += f' "else" {_BRANCH}' * bool(_OTHERWISE.search(self.question))
         return f'root ::= {opening} {body} "```"\n{rules}{_VALUES}'
 
     @property

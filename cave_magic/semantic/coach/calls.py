@@ -26,7 +26,11 @@ _GIVEN = re.compile(r"""(?<![\w.^/])\d+(?:,\d{3})*(?:\.\d+)?(?![\w^'])|(?<=\s)'[
 _REPEATS = re.compile(
     r"(?i)\b(?:twice|\w+ times|once more)\b|\b(?:and|then)\b.*\b(?:again|another)\b"
 )
-_LOOKS = re.compile(r"(?i)\b(?:get|give me|check|look|find|read|tell|show|report|total)\b|\?")
+_LOOKS = re.compile(
+    r"(?i)(?:^|[.,] |then )(?:get|give me|check|look|find|read|tell|show|report)\b|\?"
+)
+_MANY = re.compile(r"(?i)\b(?:all|both|each|every\w*|twice|times|move|swap)\b")
+_MOST_CALLS = 8
 _CLAUSES = re.compile(r"[.;] |\b(?:and|then)\b")
 _ENQUIRY = re.compile(
     r"(?i)\s*(?:what|which|who|when|where|how|is|are|does|show|list|tell)\b"
@@ -72,7 +76,14 @@ class Toolbox:
 
     def grammar(self) -> str:
         grammar = CallGrammar(self.kit, f"{self.question} {self.likewise}", self._is_needed)
-        return grammar.of(self.wanted or self._fitting(), self.kept)
+        return grammar.of(self.wanted or self._fitting(), self.kept, self._most_calls())
+
+    def _most_calls(self) -> int:
+        """One for each clause. Left free, a small model goes on to change what nobody named."""
+        if not self.kit.fields or _MANY.search(self.question):
+            return _MOST_CALLS
+        parts = re.split(r",? and (?:then )?|, (?:then )?|[.;] (?:Then )?| then ", self.question)
+        return min(len(parts), _MOST_CALLS)
 
     def _fitting(self) -> list[str]:
         """Asked to change an object, a small model often just reads from it."""
