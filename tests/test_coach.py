@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from cave_magic import Decision
 from cave_magic.events import Notice
 from cave_magic.protocols import Traits
+from cave_magic.semantic.coach import shapes
 from cave_magic.semantic.coach.examples import likest
 from cave_magic.semantic.coach.parts import parts_of
 from cave_magic.semantic.coach.reading import read
@@ -316,3 +317,15 @@ def test_a_table_that_is_assigned_is_not_also_previewed():
     _, model, agent = ask("Keep only the web sales", 'sales = sales[sales.channel == "web"]', "1")
     agent.run("How many are left?")
     assert "Result: the variable sales" in whole(model.requests[-1])
+
+
+def test_a_long_task_may_import_only_once_a_name_was_missing():
+    task = "Find the mean qty.\n" + "Use every row of the table, and be exact. " * 5
+    _, model, _ = ask(task, "1 / 0", "fmean(sales.qty)", "2")
+    assert [each.grammar for each in model.requests[::2]] == [shapes.NO_IMPORTS, shapes.CODE_ONLY]
+
+
+def test_the_examples_own_key_does_not_pass_for_the_one_asked_for():
+    task = "Give the mean qty as a dict with the key average.\n" + "Use every row. " * 12
+    drafts = [f'{{"{key}": sales["qty"].mean()}}' for key in ("result", "average")]
+    assert ask(task, *drafts)[0].value == {"average": 2}

@@ -55,7 +55,7 @@ class Coach(Style):
         self._objected = self._overruled = False
         self._failed: set[str] = set()
         self._retries = 0
-        self._held_to_form = False
+        self._held_to_form = self._lacked_name = False
 
     def reminder(self, *, wants_object: bool = False) -> str:
         if self._prose:
@@ -80,7 +80,8 @@ class Coach(Style):
             return self._tools.grammar()
         if self._held_to_form:
             return shapes.like(self._likest, self._reading)
-        return shapes.CODE_ONLY
+        long_task = self._reading.tables and not self._reading.is_short
+        return shapes.NO_IMPORTS if long_task and not self._lacked_name else shapes.CODE_ONLY
 
     def review(self, reply: Reply, *, may_retry: bool) -> Draft:
         code, self._held_to_form = reply.code or "", False
@@ -121,6 +122,8 @@ class Coach(Style):
         assert step.outcome
         if step.outcome.status != "ok":
             self._failed.add(step.code)
+            failure = step.outcome.failure
+            self._lacked_name |= bool(failure and failure.kind == "NameError")
             return self._again("")
         changed = any(change.kind != "created" for change in step.outcome.changes)
         # A second try would repeat what the first one changed, or overrule the user's own code.

@@ -39,7 +39,9 @@ _NEW_NAME = re.compile(
 def find(code: str, reading: Reading) -> list[str]:
     if not reading.is_short:
         # A long task mentions much that its code need not hold.
-        return list(_unmarked(code, reading.ideas & {"round"}))
+        copied = '{"result":' in code and '"result"' not in reading.question
+        keys = ["Use the keys that the question names."] * copied
+        return [*keys, *_unmarked(code, reading.ideas & {"round"})]
     columns = [mention.column for mention in reading.columns]
     already_shares = any(roles.yes_and_no(c) or "rate" in str(c.label).lower() for c in columns)
     ideas = reading.ideas - ({"share"} if already_shares else set())

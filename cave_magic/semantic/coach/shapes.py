@@ -11,6 +11,10 @@ _LINE = r"""
 line ::= [^`#\n] [^`\n]* "\n"
 """
 CODE_ONLY = rf'root ::= "```python\n" line{{1,24}} "```"{_LINE}'
+# On a long task it can spend its whole reply on imports. A repair adds those that are needed.
+NO_IMPORTS = r"""root ::= "```python\n" (start [^`\n]* "\n"){1,24} "```"
+start ::= [^`#\nif] | "i" [^m`\n] | "im" [^p`\n] | "imp" [^o`\n] | "f" [^r`\n] | "fr" [^o`\n]
+"""
 _CHOICES = {
     "text": r'"(?:[^"\\]|\\.)*"',
     "number": r"(?<![\w.])\d+(?:\.\d+)?",
