@@ -45,6 +45,17 @@ def tune(params: Any) -> None:
     # Holds the prefixes of other conversations while one has the slot.
     params.cache_ram_mib = 1024
     params.warmup = False
+    if not _is_recurrent(params.model.path):
+        # Code repeats its prompt, and a CPU checks four tokens in little more time than one.
+        drafts = params.speculative
+        drafts.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
+        drafts.ngram_simple.size_n, drafts.ngram_simple.size_m = 2, 3
+
+
+def _is_recurrent(path: str) -> bool:
+    """Such a model cannot drop a wrong draft without restoring its whole state."""
+    with open(path, "rb") as file:
+        return b".ssm." in file.read(65536)  # Its settings lead the file, and name their kind.
 
 
 def main(path: str) -> None:
