@@ -78,6 +78,8 @@ class Coach(Style):
             return None
         if self._tools:
             return self._tools.grammar()
+        if self._reading.keys and not self._lacked_name:
+            return shapes.keyed(self._reading, self._likest if self._held_to_form else "")
         if self._held_to_form:
             return shapes.like(self._likest, self._reading)
         long_task = self._reading.tables and not self._reading.is_short

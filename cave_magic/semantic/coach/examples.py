@@ -8,6 +8,7 @@ from cave_magic.semantic.coach import sequels
 from cave_magic.semantic.coach.parts import parts_of
 from cave_magic.semantic.coach.reading import Reading
 from cave_magic.semantic.coach.recipes import BLANKS, Example, Recipe, recipes, weights
+from cave_magic.semantic.coach.roles import literal
 from cave_magic.semantic.coach.slots import fill, guess
 from cave_magic.semantic.coach.source import source_for
 from cave_magic.semantic.coach.wording import PARTS_OF_TASKS, echo, ideas, stems
@@ -17,6 +18,7 @@ from cave_magic.semantic.history import Exchange
 _IMPLIED = {"n", "m", "c", "id", "g", "h", "mask", "agg", "show", "sum", "mean", "which", "shape"}
 _GUESSED = {"n", "m", "g", "h"}
 _SEVERAL = re.compile(r"(?!.*groupby)(.*)\.agg\(\[(.*)\]\)")
+_BY_GROUP = re.compile(r"(?!.* = |.*\.idxm).*\.groupby\(.*\)")
 _ROUNDABLE = re.compile(r"(?:(?:mean|median|std|var|skew|kurt|corr)\([^()]*\)|pvalue|\* 100)$")
 
 
@@ -59,15 +61,25 @@ def _likeness(recipe: Recipe, asked: set[str], said: set[str]) -> float:
 def _suited(ask: str, code: str, reading: Reading) -> Example:
     """With the rounding and the kind of result that the question asks for."""
     *before, value = code.split("\n")
-    rounds, as_dict = "round" in reading.ideas, "dict" in reading.ideas
+    rounds, as_dict, keys = "round" in reading.ideas, "dict" in reading.ideas, reading.keys
+
+    def figure(code: str) -> str:
+        return f"round({code}, 3)" if rounds else code
+
+    parts: dict[str, str] = {}
     if (rounds or as_dict) and (several := _SEVERAL.fullmatch(value)):
-        figure = "round(x.{}(), 3)" if rounds else "x.{}()"
-        items = (f'"{name}": {figure.format(name)}' for name in re.findall(r"\w+", several[2]))
-        before, value = [*before, f"x = {several[1]}"], f"{{{', '.join(items)}}}"
-        ask += " Round to 3 decimals." * rounds
-    elif " = " not in value:
-        if rounds and _ROUNDABLE.search(value):
-            ask, value = f"{ask} Round to 3 decimals.", f"round({value}, 3)"
-        if as_dict and not value.startswith("{"):
-            ask, value = f"{ask} Give a dict with the key result.", f'{{"result": {value}}}'
+        before.append(f"x = {several[1]}")
+        parts = {name: figure(f"x.{name}()") for name in re.findall(r"\w+", several[2])}
+    elif keys[1:] and _BY_GROUP.fullmatch(value):
+        before.append(f"figures = {value}")
+        parts = {f"group_{n + 1}": figure(f"figures.iloc[{n}]") for n in range(2)}
+    elif " = " not in value and not value.startswith("{"):
+        value = figure(value) if _ROUNDABLE.search(value) else value
+        parts = {keys[0]: value} if keys else {}
+    if parts:
+        value = f"{{{', '.join(f'{literal(key)}: {part}' for key, part in parts.items())}}}"
+    if "round(" in value and "round(" not in code:
+        ask += " Round to 3 decimals."
+    if keys and (own := re.findall(r'(?:^\{|, )("[^"]+"): ', value)):
+        ask += f" Give a dict with the keys {', '.join(own)}."
     return echo(ask, reading.question), "\n".join([*before, value])

@@ -37,15 +37,14 @@ _NEW_NAME = re.compile(
 
 
 def find(code: str, reading: Reading) -> list[str]:
+    unkeyed = [f"Use the key {literal(key)}." for key in reading.keys if key not in code]
     if not reading.is_short:
         # A long task mentions much that its code need not hold.
-        copied = '{"result":' in code and '"result"' not in reading.question
-        keys = ["Use the keys that the question names."] * copied
-        return [*keys, *_unmarked(code, reading.ideas & {"round"})]
+        return [*unkeyed, *_unmarked(code, reading.ideas & {"round"})]
     columns = [mention.column for mention in reading.columns]
     already_shares = any(roles.yes_and_no(c) or "rate" in str(c.label).lower() for c in columns)
     ideas = reading.ideas - ({"share"} if already_shares else set())
-    return [*_left_out(code, reading), *_unmarked(code, ideas), *_unasked(code, reading)]
+    return [*unkeyed, *_left_out(code, reading), *_unmarked(code, ideas), *_unasked(code, reading)]
 
 
 def _unmarked(code: str, ideas: set[str]) -> Iterator[str]:

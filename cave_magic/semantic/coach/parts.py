@@ -80,7 +80,7 @@ def parts_of(reading: Reading, source: Source) -> Parts:
     measures = [m for m in measures if not m.follows(_AS_LABELS)]
     measures = measures or _unsaid_measure(reading, source)
     if not reading.is_short:  # Among many words, some fit a label by chance.
-        measures.sort(key=lambda mention: not mention.sure)
+        measures.sort(key=lambda m: (m.column.label not in reading.quotes, not m.sure))
     if "extreme" in reading.ideas:
         # `Which` needs only the measure that ranks. `The price of the oldest` has it second.
         measures.sort(key=lambda mention: _ranks(mention) != ("which" in reading.ideas))

@@ -8,11 +8,12 @@ from typing import Any
 
 from cave_magic.privacy.peek import column_labels
 from cave_magic.runtime.describe import Column, Table, table_profile
-from cave_magic.semantic.coach import guesses, linking, sequels
+from cave_magic.semantic.coach import guesses, keys, linking, sequels
 from cave_magic.semantic.coach.mentions import Mention
 from cave_magic.semantic.coach.wording import (
     CHANGES,
     EXTREME,
+    METHODS,
     PARTS_OF_TASKS,
     ideas,
     stems,
@@ -51,6 +52,14 @@ class Reading:
     def gist(self) -> str:
         """A long task says which rows it is about in its first line. The rest is method."""
         return self.text if self.is_short else self.text.partition("\n")[0]
+
+    @property
+    def keys(self) -> list[str]:
+        return keys.named_in(self.question)
+
+    @property
+    def quotes(self) -> list[str]:
+        return [found[0][1:-1] for found in _QUOTED.finditer(self.question)]
 
     @property
     def by_label(self) -> dict[object, Column]:
@@ -120,7 +129,10 @@ def _ideas(question: str, mentions: list[Mention]) -> set[str]:
         masked = masked[: mention.start] + "X" * len(mention.said) + masked[mention.end :]
     found = ideas(masked[: len(question)])
     if len(question) >= _SHORT_QUESTION:
-        found &= ideas(masked.partition("\n")[0]) | PARTS_OF_TASKS | {"round", "dict"}
+        wanted = ideas(" ".join(words(named := keys.named_in(question)))) & PARTS_OF_TASKS
+        # Where the keys say which figures are wanted, any other belongs to the method.
+        parts = METHODS if named else PARTS_OF_TASKS
+        found &= ideas(masked.partition("\n")[0]) | parts | wanted | {"round", "dict"}
     only_asks = re.match(r"(?i)\s*(?:what|which|who|when|how|is|are)\b", question)
     return found - CHANGES if only_asks or found & {"plot", "dict"} else found
 

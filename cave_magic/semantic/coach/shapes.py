@@ -12,8 +12,17 @@ line ::= [^`#\n] [^`\n]* "\n"
 """
 CODE_ONLY = rf'root ::= "```python\n" line{{1,24}} "```"{_LINE}'
 # On a long task it can spend its whole reply on imports. A repair adds those that are needed.
-NO_IMPORTS = r"""root ::= "```python\n" (start [^`\n]* "\n"){1,24} "```"
-start ::= [^`#\nif] | "i" [^m`\n] | "im" [^p`\n] | "imp" [^o`\n] | "f" [^r`\n] | "fr" [^o`\n]
+_STATEMENT = r"""
+statement ::= start [^`\n]* "\n"
+start ::= [^`#\nif{] | "i" [^m`\n] | "im" [^p`\n] | "imp" [^o`\n] | "f" [^r`\n] | "fr" [^o`\n]
+"""
+NO_IMPORTS = rf'root ::= "```python\n" (statement | "{{" [^`\n]* "\n"){{1,24}} "```"{_STATEMENT}'
+_VALUE = r"""
+value ::= (plain | label | nested)+
+plain ::= [^,\n(){}\[\]"'`#]
+nested ::= "(" inner* ")" | "[" inner* "]" | "{" inner* "}"
+inner ::= plain | string | nested | ","
+string ::= "\"" [^"\n]* "\"" | "'" [^'\n]* "'"
 """
 _CHOICES = {
     "text": r'"(?:[^"\\]|\\.)*"',
@@ -40,12 +49,30 @@ def quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
+def keyed(reading: Reading, example: str = "") -> str:
+    """Code that ends in a dict with the keys asked for. It starts like the example, if given."""
+    entries = ' ", " '.join(f"{quoted(f'{literal(key)}: ')} value" for key in reading.keys)
+    body = f'{_opened(_lead(example), reading)} statement{{0,12}} "{{" {entries} "}}"'
+    label = "string"
+    # Where the question offers labels, a small model still takes those of its example.
+    if len(offered := set(reading.quotes) - {*reading.keys, *reading.by_label}) > 1:
+        said = sorted(offered | set(re.findall(r"\w+", reading.question)))
+        label = r'"\"" word ([ -] word){0,3} "\""'
+        label += f"\nword ::= {' | '.join(map(quoted, said))}"
+    rules = f"label ::= {label}{_VALUE}{_STATEMENT}{_RULES}"
+    return f'root ::= "```python\\n" {body} "\\n```"\n{rules}'
+
+
 def like(code: str, reading: Reading) -> str:
     """Every choice in the example is left open. A long task only has to start like it."""
     if reading.is_short:
         return f'root ::= "```python\\n" {_opened(code, reading)} "\\n```"{_RULES}'
-    start = code[: code.rfind("\n") + 1]
-    return f'root ::= "```python\\n" {_opened(start, reading)} line{{1,12}} "```"{_RULES}{_LINE}'
+    start = _opened(_lead(code), reading)
+    return f'root ::= "```python\\n" {start} line{{1,12}} "```"{_RULES}{_LINE}'
+
+
+def _lead(code: str) -> str:
+    return code[: code.rfind("\n") + 1]
 
 
 def _opened(code: str, reading: Reading) -> str:

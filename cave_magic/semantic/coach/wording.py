@@ -125,7 +125,7 @@ _IDEAS = {
     "text": r"(?:to|into|as) (?:an? )?(?:str|strings?|text)",
     "index": r"(?:as|to) (?:the |an )?index|set (?:the )?index",
     "integer": r"(?:to|into|as) (?:an? )?(?:int|integer)s?",
-    "round": r"round|rounded|rounding|decimal places",
+    "round": r"round|rounded|rounding|decimal places?|\w+ decimals",
     "round off": r"^round (?!that|it|th[eo]se|them|to)",
     "flag": r"flag\w*|true|boolean|whether",
     "otherwise": r"otherwise|else",
