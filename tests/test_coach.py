@@ -325,7 +325,32 @@ def test_a_long_task_may_import_only_once_a_name_was_missing():
     assert [each.grammar for each in model.requests[::2]] == [shapes.NO_IMPORTS, shapes.CODE_ONLY]
 
 
-def test_the_examples_own_key_does_not_pass_for_the_one_asked_for():
-    task = "Give the mean qty as a dict with the key average.\n" + "Use every row. " * 12
-    drafts = [f'{{"{key}": sales["qty"].mean()}}' for key in ("result", "average")]
-    assert ask(task, *drafts)[0].value == {"average": 2}
+@pytest.mark.parametrize(
+    ("question", "draft", "expected"),
+    [
+        ("How many have a qty above 2?", 'big = sales["qty"] > 2\nlen(big)', 40),
+        ("What share has a qty above 2?", 'big = sales["qty"] > 2\nbig.sum() / len(big)', 1 / 3),
+    ],
+)
+def test_a_mask_is_counted_by_its_true_values(question, draft, expected):
+    assert ask(question, draft)[0].value == expected
+
+
+def test_dates_held_as_text_can_be_subtracted():
+    stays = pd.DataFrame({"came": ["2024-01-01"] * 9, "left": ["2024-01-04"] * 9})
+    draft = '(stays["left"] - stays["came"]).dt.days.mean()'
+    assert ask("Mean days from came to left?", draft, namespace={"stays": stays})[0].value == 3
+
+
+@pytest.mark.parametrize(
+    "change", ['sales["qty"] = sales["qty"] + 1', 'sales.replace({"qty": {3: 6}}, inplace=True)']
+)
+def test_a_plain_question_leaves_the_table_as_it_was(change):
+    result, _, agent = ask("What is the mean qty?", f'{change}\nsales["qty"].mean()')
+    assert result.value == 3
+    assert agent.retrieve("sales").equals(sales())
+
+
+def test_a_polite_request_still_changes_the_table():
+    _, _, agent = ask("Can you double qty?", 'sales["qty"] = sales["qty"] * 2')
+    assert agent.retrieve("sales")["qty"].mean() == 4

@@ -157,8 +157,8 @@ def test_a_long_task_is_not_filtered_by_the_numbers_in_its_method():
 @pytest.mark.parametrize(
     ("task", "end"),
     [
-        ("Find the mean and median cost.", 'round(x.mean(), 3), "median": round(x.median(), 3)}'),
-        ("Add the fee plus the cost, and correlate that with rating.", '.corr(t["rating"]), 3)'),
+        ("Find the mean and median cost.", 'round(x.mean(), 2), "median": round(x.median(), 2)}'),
+        ("Add the fee plus the cost, and correlate that with rating.", '.corr(t["rating"]), 2)'),
         ("How many missing values are in the rating column?", 'len(t[t["rating"].isna()])'),
     ],
 )

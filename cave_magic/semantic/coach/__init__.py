@@ -31,6 +31,8 @@ class Coach(Style):
     system = "Answer with short Python code that uses the existing variables."
 
     def begin(self, question: str, last: Exchange | None) -> None:
+        # A grammar may quote the question word by word, where no later redaction would know a key.
+        question = self.runtime.workspace.redactor.redact(question)
         self._last = last if sequels.follows_up(question) else None
         self._variables = self.runtime.variables()
         sees_values = self.runtime.privacy == "values"

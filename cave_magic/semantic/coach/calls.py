@@ -29,9 +29,9 @@ _REPEATS = re.compile(
 _LOOKS = re.compile(
     r"(?i)(?:^|[.,] |then )(?:get|give me|check|look|find|read|tell|show|report)\b|\?"
 )
-_MANY = re.compile(r"(?i)\b(?:all|both|each|every\w*|twice|times|move|swap)\b")
+_MANY = re.compile(r"(?i)\b(?:all|both|each|every\w*|move|swap)\b")
 _MOST_CALLS = 8
-_CLAUSES = re.compile(r"[.;] |\b(?:and|then)\b")
+_CLAUSES = re.compile(r",? and (?:then )?|, (?:then )?|[.;] (?:Then )?| then ")
 _ENQUIRY = re.compile(
     r"(?i)\s*(?:what|which|who|when|where|how|is|are|does|show|list|tell)\b"
     r"|.*\b(?:(?:every|each|all) \w+ (?:that|with|whose)|most|least|the \w+est)\b"
@@ -80,10 +80,9 @@ class Toolbox:
 
     def _most_calls(self) -> int:
         """One for each clause. Left free, a small model goes on to change what nobody named."""
-        if not self.kit.fields or _MANY.search(self.question):
+        if not self.kit.fields or _MANY.search(self.question) or _REPEATS.search(self.question):
             return _MOST_CALLS
-        parts = re.split(r",? and (?:then )?|, (?:then )?|[.;] (?:Then )?| then ", self.question)
-        return min(len(parts), _MOST_CALLS)
+        return min(len(_CLAUSES.split(self.question)), _MOST_CALLS)
 
     def _fitting(self) -> list[str]:
         """Asked to change an object, a small model often just reads from it."""

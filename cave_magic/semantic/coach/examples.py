@@ -11,7 +11,7 @@ from cave_magic.semantic.coach.recipes import BLANKS, Example, Recipe, recipes, 
 from cave_magic.semantic.coach.roles import literal
 from cave_magic.semantic.coach.slots import fill, guess
 from cave_magic.semantic.coach.source import source_for
-from cave_magic.semantic.coach.wording import PARTS_OF_TASKS, echo, ideas, stems
+from cave_magic.semantic.coach.wording import PARTS_OF_TASKS, decimals, echo, ideas, stems
 from cave_magic.semantic.history import Exchange
 
 # What a question often means without saying it. Any other idea has to be asked for.
@@ -19,6 +19,7 @@ _IMPLIED = {"n", "m", "c", "id", "g", "h", "mask", "agg", "show", "sum", "mean",
 _GUESSED = {"n", "m", "g", "h"}
 _SEVERAL = re.compile(r"(?!.*groupby)(.*)\.agg\(\[(.*)\]\)")
 _BY_GROUP = re.compile(r"(?!.* = |.*\.idxm).*\.groupby\(.*\)")
+_PRECISION = re.compile(r"\d(?= decimals)|(?<=[\w)\]], )\d(?=\)(?:[,}]|$))")
 _ROUNDABLE = re.compile(r"(?:(?:mean|median|std|var|skew|kurt|corr)\([^()]*\)|pvalue|\* 100)$")
 
 
@@ -80,6 +81,11 @@ def _suited(ask: str, code: str, reading: Reading) -> Example:
         value = f"{{{', '.join(f'{literal(key)}: {part}' for key, part in parts.items())}}}"
     if "round(" in value and "round(" not in code:
         ask += " Round to 3 decimals."
+    code = "\n".join([*before, value])
+    if len(digits := decimals(reading.question)) == 1:
+        ask, code = (_PRECISION.sub(str(digits[0]), text) for text in (ask, code))
+    if "population" in reading.ideas and "outlier" not in reading.ideas:
+        code = code.replace(".std()", ".std(ddof=0)")
     if keys and (own := re.findall(r'(?:^\{|, )("[^"]+"): ', value)):
         ask += f" Give a dict with the keys {', '.join(own)}."
-    return echo(ask, reading.question), "\n".join([*before, value])
+    return echo(ask, reading.question), code

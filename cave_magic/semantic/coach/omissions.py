@@ -8,8 +8,10 @@ from cave_magic.semantic.coach import roles, units
 from cave_magic.semantic.coach.conditions.condition import STAND_INS
 from cave_magic.semantic.coach.conditions.dates import YEAR
 from cave_magic.semantic.coach.conditions.numbers import COMPARISON
+from cave_magic.semantic.coach.mentions import Mention
 from cave_magic.semantic.coach.reading import Reading
 from cave_magic.semantic.coach.roles import literal
+from cave_magic.semantic.coach.wording import decimals, words
 
 # For an idea in the question: what the code would hold, and what to say if it does not.
 _MARKS = {
@@ -37,14 +39,23 @@ _NEW_NAME = re.compile(
 
 
 def find(code: str, reading: Reading) -> list[str]:
-    unkeyed = [f"Use the key {literal(key)}." for key in reading.keys if key not in code]
+    unshaped = list(_unshaped(code, reading))
     if not reading.is_short:
         # A long task mentions much that its code need not hold.
-        return [*unkeyed, *_unmarked(code, reading.ideas & {"round"})]
+        spelt = [m for m in reading.columns if m.end <= len(reading.gist) and words(m.said)[1:]]
+        unused = _unused(code, reading, spelt)
+        return [*unshaped, *unused, *_unmarked(code, reading.ideas & {"round"})]
     columns = [mention.column for mention in reading.columns]
     already_shares = any(roles.yes_and_no(c) or "rate" in str(c.label).lower() for c in columns)
     ideas = reading.ideas - ({"share"} if already_shares else set())
-    return [*unkeyed, *_left_out(code, reading), *_unmarked(code, ideas), *_unasked(code, reading)]
+    return [*unshaped, *_left_out(code, reading), *_unmarked(code, ideas), *_unasked(code, reading)]
+
+
+def _unshaped(code: str, reading: Reading) -> Iterator[str]:
+    yield from (f"Use the key {literal(key)}." for key in reading.keys if key not in code)
+    wanted = decimals(reading.question)
+    if wanted and "round" in code and not any(f"{digits})" in code for digits in wanted):
+        yield f"Round to {wanted[0]} decimals."
 
 
 def _unmarked(code: str, ideas: set[str]) -> Iterator[str]:
@@ -60,8 +71,22 @@ def _left_out(code: str, reading: Reading) -> Iterator[str]:
         narrows = mention.sure and len(alike) != mention.column.distinct
         if narrows and str(mention.value).lower() not in code.lower():
             yield f"Filter on {literal(mention.column.label)} == {literal(mention.value)}."
+    yield from _unused(code, reading, reading.columns)
+    if COMPARISON.search(question.lower()) and not re.search(r"[<>]|between|\.[gl][te]\(", code):
+        yield "Filter with a comparison."
+    yield from (
+        f"Filter on the year {year}." for year in YEAR.findall(question) if year not in code
+    )
+    yield from _unconverted(code, reading)
+    if reading.ideas & {"add", "save"} and (found := _NEW_NAME.search(question)):
+        name = found[1] or found[2]
+        if not re.search(rf"\b{name}\b", code):
+            yield f"Call it {name}."
+
+
+def _unused(code: str, reading: Reading, mentions: list[Mention]) -> Iterator[str]:
     in_use = [name for name in reading.tables if re.search(rf"\b{re.escape(name)}\b", code)]
-    for mention in reading.columns:
+    for mention in mentions:
         column = mention.column
         alike = [m for m in reading.columns if m.start == mention.start]
         # In `how many countries`, the countries may just be the rows.
@@ -73,16 +98,6 @@ def _left_out(code: str, reading: Reading) -> Iterator[str]:
             and not any(str(m.column.label) in code for m in alike)
         ):
             yield f"Use the column {literal(column.label)}."
-    if COMPARISON.search(question.lower()) and not re.search(r"[<>]|between|\.[gl][te]\(", code):
-        yield "Filter with a comparison."
-    yield from (
-        f"Filter on the year {year}." for year in YEAR.findall(question) if year not in code
-    )
-    yield from _unconverted(code, reading)
-    if reading.ideas & {"add", "save"} and (found := _NEW_NAME.search(question)):
-        name = found[1] or found[2]
-        if not re.search(rf"\b{name}\b", code):
-            yield f"Call it {name}."
 
 
 def _unconverted(code: str, reading: Reading) -> Iterator[str]:
@@ -119,7 +134,8 @@ def _unasked(code: str, reading: Reading) -> Iterator[str]:
         yield "The question is not about missing values."
     if re.search(r"\.mean\(\)$", code) and "count" in ideas and not ideas & {"mean", "share"}:
         yield "The question asks for no average."
-    if sum(isinstance(line, ast.Expr) for line in ast.parse(code).body) > 1 and "plot" not in ideas:
+    expressions = sum(isinstance(line, ast.Expr) for line in ast.parse(code).body)
+    if expressions - code.count("inplace=True") > 1 and "plot" not in ideas:
         yield "Only the last line is shown. Give it all in one expression."
     totalled = set(re.findall(r"""["']([^"']+)["']\]\.(?:sum|nunique)\(""", code))
     totalled -= {mention.column.label for mention in reading.columns}

@@ -12,6 +12,7 @@ from cave_magic.semantic.coach import guesses, keys, linking, sequels
 from cave_magic.semantic.coach.mentions import Mention
 from cave_magic.semantic.coach.wording import (
     CHANGES,
+    DETAILS,
     EXTREME,
     METHODS,
     PARTS_OF_TASKS,
@@ -132,7 +133,7 @@ def _ideas(question: str, mentions: list[Mention]) -> set[str]:
         wanted = ideas(" ".join(words(named := keys.named_in(question)))) & PARTS_OF_TASKS
         # Where the keys say which figures are wanted, any other belongs to the method.
         parts = METHODS if named else PARTS_OF_TASKS
-        found &= ideas(masked.partition("\n")[0]) | parts | wanted | {"round", "dict"}
+        found &= ideas(masked.partition("\n")[0]) | parts | wanted | DETAILS
     only_asks = re.match(r"(?i)\s*(?:what|which|who|when|how|is|are)\b", question)
     return found - CHANGES if only_asks or found & {"plot", "dict"} else found
 

@@ -12,7 +12,7 @@ from cave_magic.runtime.describe import definitions
 from cave_magic.semantic.coach import roles
 from cave_magic.semantic.coach.reading import Reading
 from cave_magic.semantic.coach.roles import literal
-from cave_magic.semantic.coach.wording import stems
+from cave_magic.semantic.coach.wording import CHANGES, ideas, stems
 
 Edit = tuple[Any, str]
 
@@ -39,6 +39,7 @@ _IMPORTS = {
         for name in names.split()
     },
 }
+_ONLY_ASKS = re.compile(r"(?i)^[\d. ]*(?:what(?! if| about)|which|who|when|how many|is|are)\b")
 _SAMPLED = {"skew", "kurtosis", "shapiro", "normaltest", "ttest_ind", "mannwhitneyu", "f_oneway"}
 
 
@@ -251,15 +252,48 @@ def _spell_columns(tree: ast.Module, code: str, setting: Setting) -> Iterator[Ed
 
 
 def _parse_dates(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
-    """Dates held as text have no `.dt`, and compare by their spelling."""
+    """Dates held as text have no `.dt` and no difference, and compare by their spelling."""
     for node in ast.walk(tree):
         match node:
             case ast.Attribute(dates, "dt" | "between") | ast.Compare(
                 dates, [ast.Gt() | ast.GtE() | ast.Lt() | ast.LtE()]
             ):
-                column = setting.reading.by_label.get(column_of(dates))
-                if column and column.looks_like == "date" and not isinstance(dates, ast.Call):
-                    yield dates, f"pd.to_datetime({_text(code, dates)})"
+                operands = [dates]
+            case ast.BinOp(later, ast.Sub(), earlier):
+                operands = [later, earlier]
+            case _:
+                continue
+        for each in operands:
+            column = setting.reading.by_label.get(column_of(each))
+            if column and column.looks_like == "date" and not isinstance(each, ast.Call):
+                yield each, f"pd.to_datetime({_text(code, each)})"
+
+
+def _count_the_mask(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
+    """The length of a mask is that of the table, whatever the condition."""
+    bound = [name for line in tree.body for name in _bound(line)]
+    masks = set()
+    for line in tree.body:
+        match line:
+            case ast.Assign([ast.Name(name)], ast.Compare() | ast.BinOp(ast.Compare())):
+                masks |= {name} if bound.count(name) == 1 else set()
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(ast.Name("len"), [ast.Name(name)]) if name in masks:
+                if f"/ len({name})" not in code:
+                    yield node, f"{name}.sum()"
+
+
+def _work_on_a_copy(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
+    """On the way to a figure, small models fill and convert the user's own columns."""
+    reading = setting.reading
+    if not _ONLY_ASKS.search(reading.gist) or ideas(reading.gist) & CHANGES:
+        return
+    for name, table in reading.tables.items():
+        writes = rf"(?m)^\s*{re.escape(name)}(?:(?:\.i?loc)?\[.*\] [-+*/]?= |\b.*inplace=True)"
+        if table.library == "pandas" and re.search(writes, code) and name not in _bound(tree):
+            yield _before(tree, code, f"{name} = {name}.copy()")
+            return
 
 
 def _spare_variables(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
@@ -300,5 +334,7 @@ _REPAIRS: tuple[Callable[[ast.Module, str, Setting], Iterator[Edit]], ...] = (
     _parse_dates,
     _parse_numbers,
     _skip_gaps,
+    _count_the_mask,
+    _work_on_a_copy,
     _spare_variables,
 )

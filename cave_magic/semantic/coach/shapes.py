@@ -17,8 +17,9 @@ statement ::= start [^`\n]* "\n"
 start ::= [^`#\nif{] | "i" [^m`\n] | "im" [^p`\n] | "imp" [^o`\n] | "f" [^r`\n] | "fr" [^o`\n]
 """
 NO_IMPORTS = rf'root ::= "```python\n" (statement | "{{" [^`\n]* "\n"){{1,24}} "```"{_STATEMENT}'
+# A value has to be worked out. Left free, a small model states a label or a figure from nowhere.
 _VALUE = r"""
-value ::= (plain | label | nested)+
+value ::= (label " if ")? ([a-zA-Z_~-] | nested) (plain | label | nested)*
 plain ::= [^,\n(){}\[\]"'`#]
 nested ::= "(" inner* ")" | "[" inner* "]" | "{" inner* "}"
 inner ::= plain | string | nested | ","

@@ -58,6 +58,7 @@ _IDEAS = {
     "percent": r"percent|percentages?",
     "ratio": r"ratio|times (?:as|more|\w+er)",
     "difference": r"difference|gap|differ|how (?:much|many) (?:more|less|fewer|\w+er)|by how",
+    "strongest": r"strongest|most strongly",
     "range": r"range|spread between|(?:difference|gap) between the (?:\w+est|max|min)\w*",
     "distinct": r"distinct|unique|different",
     "missing": r"missing|nulls?|nans?|blanks?|empty|gaps|unknown|lacks?",
@@ -186,8 +187,11 @@ METHODS = frozenset(
     | {"classify"}
 )
 FILES = frozenset({"csv", "excel", "parquet"})
+DETAILS = frozenset({"round", "dict", "population"})
+"""How a figure is to be given, which a long task may say anywhere."""
 PARTS_OF_TASKS = METHODS | {"mean", "median", "std"}
 """What a long task is about, wherever it says so."""
+_DIGITS = ("zero", "one", "two", "three", "four", "five", "six")
 _SYNONYMS = (
     "share|fraction|proportion",
     "percentage|percent",
@@ -249,6 +253,12 @@ def echo(text: str, question: str) -> str:
         if spoken := re.search(rf"\b(?:{synonyms})\b", question.lower()):
             text = re.sub(rf"\b(?:{synonyms})\b", spoken[0], text)
     return text
+
+
+def decimals(question: str) -> list[int]:
+    """Each precision that it asks for."""
+    said = re.findall(rf"\b(\d|{'|'.join(_DIGITS)}) decimal", question.lower())
+    return sorted({int(each) if each.isdigit() else _DIGITS.index(each) for each in said})
 
 
 def wants_prose(question: str) -> bool:
