@@ -67,10 +67,10 @@ class ApprovedStore:
         self._database = Database(folder / "approved.db", version=VERSION, schema=_SCHEMA)
         self._project = project
 
-    def find(self, question: str) -> list[Approved]:
+    def find(self, question: str, *, withdrawn: bool = False) -> list[Approved]:
         rows = self._database.query(
-            "SELECT entry FROM approved WHERE project = ? AND question IN (?, ?) AND NOT withdrawn",
-            (self._project, _storable(question), _disguised(question)),
+            "SELECT entry FROM approved WHERE project = ? AND question IN (?, ?) AND withdrawn = ?",
+            (self._project, _storable(question), _disguised(question), withdrawn),
         )
         return [replace(_entry(json.loads(text)), question=question) for (text,) in rows]
 

@@ -110,7 +110,7 @@ def test_an_undone_run_replays_only_after_redo():
     agent, _ = kernel(answer("x = 1"))
     approve(agent, "Set")
     agent.undo()
-    assert "Nobody can approve" in refusal(kernel()[0], "Set")
+    assert "its run was undone.\nNobody can approve" in refusal(kernel()[0], "Set")
     agent.redo()
     assert kernel()[0].run("Set", cell=A).replayed
 

@@ -48,6 +48,8 @@ class Records:
         match = self._choose(plan, own, runs)
         if match.entry is None and (theirs := [e for e in entries if _belongs(e, plan)]):
             return self._choose(plan, theirs, runs)
+        if not own and self._candidates(plan, withdrawn=True):
+            return Match(cause="its run was undone")
         return match
 
     def ran_before(self, entry: Approved) -> bool:
@@ -155,8 +157,9 @@ class Records:
         replayed = run.replayed or run.stop_reason == "kept"
         return next(iter(own or (alike if replayed and len(alike) == 1 else ())), None)
 
-    def _candidates(self, plan: Plan) -> list[Approved]:
-        return [e for e in self._store.find(self._question(plan)) if _in_cell(e, plan)]
+    def _candidates(self, plan: Plan, *, withdrawn: bool = False) -> list[Approved]:
+        found = self._store.find(self._question(plan), withdrawn=withdrawn)
+        return [entry for entry in found if _in_cell(entry, plan)]
 
     def _question(self, plan: Plan) -> str:
         return self._workspace.redactor.redact(plan.question)
