@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from annotationlib import Format
+from annotationlib import Format, get_annotations
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -58,6 +58,10 @@ def fields(value: object) -> dict[str, object]:
 def signature_of(function: Any) -> inspect.Signature:
     """An annotation may name what is not defined, which only fails once it is looked at."""
     return inspect.signature(function, annotation_format=Format.FORWARDREF)
+
+
+def annotations_of(definition: Any) -> dict[str, object]:
+    return get_annotations(definition, format=Format.FORWARDREF)
 
 
 def tuple_fields(value: object) -> tuple[str, ...]:

@@ -3,7 +3,6 @@
 import dataclasses
 import re
 import sys
-from annotationlib import Format, get_annotations
 from contextlib import suppress
 from itertools import chain, repeat
 from types import UnionType
@@ -22,6 +21,7 @@ from typing import (
 
 from cave_magic.errors import UsageError
 from cave_magic.events import Checked
+from cave_magic.privacy.peek import annotations_of
 
 _ERRORS_SHOWN = 3
 
@@ -84,7 +84,7 @@ def _fields(kind: Any) -> dict[str, Any]:
     if dataclasses.is_dataclass(kind):
         written = {field.name: field.type for field in dataclasses.fields(kind)}
     else:
-        written = get_annotations(kind, format=Format.FORWARDREF) if is_typeddict(kind) else {}
+        written = annotations_of(kind) if is_typeddict(kind) else {}
     with suppress(NameError):  # Annotations that are text, as under `from __future__`.
         return {name: get_type_hints(kind)[name] for name in written}
     return written

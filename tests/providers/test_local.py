@@ -315,8 +315,26 @@ def test_the_engine_survives_an_interrupt_but_not_the_kernel(tiny, pytestconfig)
 
 
 @pytest.mark.parametrize(("device", "setting"), [("CPU", "DISABLED"), ("GPU", "AUTO")])
-def test_flash_attention_is_left_to_a_gpu(device, setting, monkeypatch):
+def test_flash_attention_is_left_to_a_gpu(device, setting, monkeypatch, tmp_path):
     kind = xllamacpp.ggml_backend_dev_type[f"GGML_BACKEND_DEVICE_TYPE_{device}"]
     monkeypatch.setattr(xllamacpp, "get_device_info", lambda: [{"type": kind}])
-    server.tune(params := xllamacpp.CommonParams())
-    assert params.flash_attn_type.name == f"LLAMA_FLASH_ATTN_TYPE_{setting}"
+    assert tuned(tmp_path).flash_attn_type.name == f"LLAMA_FLASH_ATTN_TYPE_{setting}"
+
+
+@pytest.mark.parametrize(("recurrent", "drafts"), [(False, "NGRAM_SIMPLE"), (True, "NONE")])
+def test_tokens_are_drafted_unless_the_model_is_recurrent(recurrent, drafts, tmp_path):
+    (kind,) = tuned(tmp_path, recurrent=recurrent).speculative.types
+    assert kind.name == f"COMMON_SPECULATIVE_TYPE_{drafts}"
+
+
+def tuned(folder, *, recurrent=False):
+    params = xllamacpp.CommonParams()
+    params.model.path = str(folder / "model.gguf")
+    writer = gguf.GGUFWriter(params.model.path, "any")
+    if recurrent:
+        writer.add_ssm_state_size(128)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.close()
+    server.tune(params)
+    return params

@@ -2,14 +2,14 @@
 
 import inspect
 import sys
-from annotationlib import Format, ForwardRef, get_annotations
+from annotationlib import ForwardRef
 from collections.abc import Hashable
 from enum import Enum
 from functools import cached_property
 from types import FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
-from cave_magic.privacy.peek import fields, signature_of, tuple_fields
+from cave_magic.privacy.peek import annotations_of, fields, signature_of, tuple_fields
 from cave_magic.runtime.describe.literals import library_of, literal, named_literal
 from cave_magic.runtime.describe.view import View, identifier, is_published
 
@@ -31,10 +31,6 @@ def unwrapped(value: Any) -> FunctionType | None:
 
 def parameter_names(function: FunctionType) -> list[str]:
     return list(signature_of(function).parameters)
-
-
-def annotations(definition: Any) -> dict[str, object]:
-    return get_annotations(definition, format=Format.FORWARDREF)
 
 
 def signature(function: FunctionType, view: View, *, bound: bool = False) -> str:
@@ -88,7 +84,7 @@ def members(value: Any) -> dict[str, tuple[str, Any]]:
     for owner in cls.__mro__:
         if owner is object or (owner is not cls and is_library(owner)):
             continue
-        for name in [*annotations(owner), *vars(owner).get("_fields", ())] if is_class else ():
+        for name in [*annotations_of(owner), *vars(owner).get("_fields", ())] if is_class else ():
             found.setdefault(name, ("declared", None))
         for name, member in vars(owner).items():
             if type(member) in (property, cached_property):

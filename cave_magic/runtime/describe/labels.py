@@ -11,7 +11,14 @@ from types import ModuleType
 from typing import Any
 
 from cave_magic.messages import Privacy
-from cave_magic.privacy.peek import children, column_labels, container_base, is_a, tuple_fields
+from cave_magic.privacy.peek import (
+    annotations_of,
+    children,
+    column_labels,
+    container_base,
+    is_a,
+    tuple_fields,
+)
 from cave_magic.protocols import Teammate
 from cave_magic.runtime.describe import definitions
 from cave_magic.runtime.describe.catalogs import as_database
@@ -210,7 +217,7 @@ def _surface(value: Any) -> tuple[Iterable[object], Iterable[object]]:
         catalog = database[1]()
         return [*catalog, *(name for columns in catalog.values() for name, _ in columns)], ()
     if function := definitions.unwrapped(value):
-        return definitions.parameter_names(function), definitions.annotations(function).values()
+        return definitions.parameter_names(function), annotations_of(function).values()
     if issubclass(cls, (ModuleType, Teammate)):
         return (), ()
     is_class = issubclass(cls, type)
