@@ -354,3 +354,10 @@ def test_a_plain_question_leaves_the_table_as_it_was(change):
 def test_a_polite_request_still_changes_the_table():
     _, _, agent = ask("Can you double qty?", 'sales["qty"] = sales["qty"] * 2')
     assert agent.retrieve("sales")["qty"].mean() == 4
+
+
+def test_figures_held_as_text_are_not_parsed_only_to_count_their_gaps():
+    games = pd.DataFrame({"margin": [*map(str, range(60)), "TIE", None]})
+    draft = 'games["margin"].isna().sum()'
+    result, _, _ = ask("How many are missing a margin?", draft, namespace={"games": games})
+    assert (result.value, result.steps[0].code) == (1, draft)

@@ -36,6 +36,7 @@ def test_the_example_has_the_key_and_the_precision_asked_for():
     [
         ('{"result": round(sales["Unit Price"].mean(), 1)}', 'Use the key "average".'),
         ('{"average": round(sales["Unit Price"].mean(), 3)}', "Round to 1 decimals."),
+        ('{"average": round(sales[sales.qty == 17]["Unit Price"].mean(), 1)}', "not say 17."),
         ('{"average": round(sales["qty"].mean(), 1)}', 'Use the column "Unit Price".'),
     ],
 )

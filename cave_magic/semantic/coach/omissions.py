@@ -39,19 +39,23 @@ _NEW_NAME = re.compile(
 
 
 def find(code: str, reading: Reading) -> list[str]:
-    unshaped = list(_unshaped(code, reading))
+    copied = list(_copied(code, reading))
     if not reading.is_short:
         # A long task mentions much that its code need not hold.
         spelt = [m for m in reading.columns if m.end <= len(reading.gist) and words(m.said)[1:]]
         unused = _unused(code, reading, spelt)
-        return [*unshaped, *unused, *_unmarked(code, reading.ideas & {"round"})]
+        return [*copied, *unused, *_unmarked(code, reading.ideas & {"round"})]
     columns = [mention.column for mention in reading.columns]
     already_shares = any(roles.yes_and_no(c) or "rate" in str(c.label).lower() for c in columns)
     ideas = reading.ideas - ({"share"} if already_shares else set())
-    return [*unshaped, *_left_out(code, reading), *_unmarked(code, ideas), *_unasked(code, reading)]
+    return [*_left_out(code, reading), *_unmarked(code, ideas), *copied, *_unasked(code, reading)]
 
 
-def _unshaped(code: str, reading: Reading) -> Iterator[str]:
+def _copied(code: str, reading: Reading) -> Iterator[str]:
+    """What only the example had: its values, its keys and its precision."""
+    for stand_in in STAND_INS.findall(code):
+        if stand_in not in reading.text:
+            yield f"The question does not say {stand_in}."
     yield from (f"Use the key {literal(key)}." for key in reading.keys if key not in code)
     wanted = decimals(reading.question)
     if wanted and "round" in code and not any(f"{digits})" in code for digits in wanted):
@@ -113,9 +117,6 @@ def _unconverted(code: str, reading: Reading) -> Iterator[str]:
 
 def _unasked(code: str, reading: Reading) -> Iterator[str]:
     ideas = reading.ideas
-    for stand_in in STAND_INS.findall(code):
-        if stand_in not in reading.text:
-            yield f"The question does not say {stand_in}."
     lowest, highest = re.search("idxmin|nsmallest", code), re.search("idxmax|nlargest", code)
     if "extreme" in ideas and "low" not in ideas and lowest and not highest:
         yield "Find the highest, with idxmax."

@@ -40,6 +40,7 @@ _IMPORTS = {
     },
 }
 _ONLY_ASKS = re.compile(r"(?i)^[\d. ]*(?:what(?! if| about)|which|who|when|how many|is|are)\b")
+_AS_FIGURES = r"(?!\]\.(?:is|not)(?:na|null)\()"
 _SAMPLED = {"skew", "kurtosis", "shapiro", "normaltest", "ttest_ind", "mannwhitneyu", "f_oneway"}
 
 
@@ -183,7 +184,7 @@ def _parse_numbers(tree: ast.Module, code: str, setting: Setting) -> Iterator[Ed
             for column in table.columns
             if column.looks_like == "number"
             and roles.is_measure(column)
-            and literal(column.label) in code.replace("'", '"')
+            and re.search(re.escape(literal(column.label)) + _AS_FIGURES, code.replace("'", '"'))
             and not re.search(r",(?!\d{3}(?!\d))|(?:^| )0\d", " ".join(map(str, column.values)))
         ]
         if texts and table.library == "pandas" and re.search(rf"\b{re.escape(name)}\b", code):
