@@ -329,7 +329,8 @@ def test_a_long_task_may_import_only_once_a_name_was_missing():
     ("question", "draft", "expected"),
     [
         ("How many have a qty above 2?", 'big = sales["qty"] > 2\nlen(big)', 40),
-        ("What share has a qty above 2?", 'big = sales["qty"] > 2\nbig.sum() / len(big)', 1 / 3),
+        ("What share has a qty above 2?", 'big = sales["qty"] > 2\nbig.sum()/len(big)', 1 / 3),
+        ("How many have no qty above 2?", 'big = sales["qty"] > 2\nlen(big) - big.sum()', 80),
     ],
 )
 def test_a_mask_is_counted_by_its_true_values(question, draft, expected):

@@ -272,17 +272,17 @@ def _parse_dates(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit
 
 def _count_the_mask(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
     """The length of a mask is that of the table, whatever the condition."""
-    bound = [name for line in tree.body for name in _bound(line)]
+    names = [node.id for node in ast.walk(tree) if isinstance(node, ast.Name)]
     masks = set()
     for line in tree.body:
         match line:
+            # One that has any other use may well be measured as the whole, for a share.
             case ast.Assign([ast.Name(name)], ast.Compare() | ast.BinOp(ast.Compare())):
-                masks |= {name} if bound.count(name) == 1 else set()
+                masks |= {name} if names.count(name) == 2 else set()
     for node in ast.walk(tree):
         match node:
             case ast.Call(ast.Name("len"), [ast.Name(name)]) if name in masks:
-                if f"/ len({name})" not in code:
-                    yield node, f"{name}.sum()"
+                yield node, f"{name}.sum()"
 
 
 def _work_on_a_copy(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
