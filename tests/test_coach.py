@@ -357,8 +357,15 @@ def test_a_polite_request_still_changes_the_table():
     assert agent.retrieve("sales")["qty"].mean() == 4
 
 
-def test_figures_held_as_text_are_not_parsed_only_to_count_their_gaps():
+@pytest.mark.parametrize(
+    ("draft", "value"),
+    [
+        ('games["margin"].isna().sum()', 1),
+        ('{"margin": games["margin"].isna().sum()}', {"margin": 1}),
+        ('"margin" if games["margin"].isna().sum() else "none"', "margin"),
+    ],
+)
+def test_figures_held_as_text_are_not_parsed_only_to_count_their_gaps(draft, value):
     games = pd.DataFrame({"margin": [*map(str, range(60)), "TIE", None]})
-    draft = 'games["margin"].isna().sum()'
     result, _, _ = ask("How many are missing a margin?", draft, namespace={"games": games})
-    assert (result.value, result.steps[0].code) == (1, draft)
+    assert (result.value, result.steps[0].code) == (value, draft)

@@ -40,7 +40,6 @@ _IMPORTS = {
     },
 }
 _ONLY_ASKS = re.compile(r"(?i)^[\d. ]*(?:what(?! if| about)|which|who|when|how many|is|are)\b")
-_AS_FIGURES = r"(?!\]\.(?:is|not)(?:na|null)\()"
 _SAMPLED = {"skew", "kurtosis", "shapiro", "normaltest", "ttest_ind", "mannwhitneyu", "f_oneway"}
 
 
@@ -178,13 +177,14 @@ def _parse_numbers(tree: ast.Module, code: str, setting: Setting) -> Iterator[Ed
     reading = setting.reading
     if reading.asks_for_change or re.search(r"""to_numeric|astype|\.str\.|== ["']""", code):
         return
+    used = _labels_computed_with(tree)
     for name, table in reading.tables.items():
         texts = [
             literal(column.label)
             for column in table.columns
             if column.looks_like == "number"
             and roles.is_measure(column)
-            and re.search(re.escape(literal(column.label)) + _AS_FIGURES, code.replace("'", '"'))
+            and column.label in used
             and not re.search(r",(?!\d{3}(?!\d))|(?:^| )0\d", " ".join(map(str, column.values)))
         ]
         if texts and table.library == "pandas" and re.search(rf"\b{re.escape(name)}\b", code):
@@ -194,6 +194,20 @@ def _parse_numbers(tree: ast.Module, code: str, setting: Setting) -> Iterator[Ed
             )
             yield _before(tree, code, f"{name} = {name}.assign(**{{{', '.join(parsed)}}})")
             return
+
+
+def _labels_computed_with(tree: ast.Module) -> set[object]:
+    """Not those whose gaps are counted, or that only label the answer."""
+    idle: list[ast.expr | None] = []
+    for node in ast.walk(tree):
+        match node:
+            case ast.Attribute(ast.Subscript(slice=label), "isna" | "isnull" | "notna" | "notnull"):
+                idle.append(label)
+            case ast.IfExp(_, one, other):
+                idle += [one, other]
+            case ast.Dict(keys) if node is getattr(tree.body[-1], "value", None):
+                idle += keys
+    return {n.value for n in ast.walk(tree) if isinstance(n, ast.Constant) and n not in idle}
 
 
 def _name_the_table(tree: ast.Module, code: str, setting: Setting) -> Iterator[Edit]:
