@@ -85,7 +85,7 @@ class Contents:
     manifest: dict[str, Any]
     pickles: deque[bytes]
     """In chunks, so that each can be freed as its objects are built."""
-    buffers: list[bytearray]
+    buffers: list[memoryview]
 
 
 def read_header(file: IO[bytes], location: str) -> bytes:
@@ -132,14 +132,20 @@ def read(file: IO[bytes], location: str, key: bytes | None) -> Contents:
         found.update(contents.pickles[-1])
     with ThreadPoolExecutor(1) as hashing:
         for size in sizes[1:]:
-            contents.buffers.append(bytearray(size))
-            view = memoryview(contents.buffers[-1])
+            contents.buffers.append(view := _unfilled(size))
             for start in range(0, size, _STRETCH):
                 file.readinto(part := view[start : start + _STRETCH])  # type: ignore[attr-defined]
                 hashing.submit(found.update, part)
     if found.update(listing).digest() != digest:
         raise damaged
     return contents
+
+
+def _unfilled(size: int) -> memoryview:
+    """A bytearray is zeroed page by page first, which takes as long as reading into it."""
+    import numpy
+
+    return numpy.empty(size, "u1").data
 
 
 def _signature(key: bytes, digest: bytes) -> bytes:

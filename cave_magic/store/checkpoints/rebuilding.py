@@ -48,12 +48,12 @@ def module(name: str, submodules: list[str]) -> ModuleType:
     return sys.modules[name]
 
 
-def polars_frame(*parts: bytearray) -> object:
+def polars_frame(*parts: memoryview) -> object:
     polars = importlib.import_module("polars")
     frames = []
     for part in parts:
         frames.append(polars.DataFrame.deserialize(io.BytesIO(part)))
-        part.clear()
+        part.release()
     return polars.concat(frames, rechunk=False)
 
 
