@@ -10,7 +10,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from types import CodeType
 from typing import TYPE_CHECKING, Any, Literal
@@ -236,11 +236,11 @@ def _show_value(value: Any, capture: Capture) -> None:
         return
     if figures.is_drawing(value):
         value = getattr(value, "figure", value)
-    elif (numpy := sys.modules.get("numpy")) and isinstance(value, numpy.number | numpy.bool_):
-        value = value.item()  # 3.5 reads better than np.float64(3.5).
     elif holds_lazy(value):  # Displaying it may run its query.
         value = Pretty(data=preview(value, privacy="values", labels=Labels(), budget=1000))
-    with capture.unrecorded():
+    # 3.5 reads better than np.float64(3.5), in a dict or a list too.
+    numpy = sys.modules.get("numpy")
+    with capture.unrecorded(), numpy.printoptions(legacy="1.25") if numpy else nullcontext():
         display(value)
     if hasattr(type(value), "findobj"):
         capture.read([value])  # A figure that pyplot does not know of.

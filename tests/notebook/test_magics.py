@@ -251,3 +251,13 @@ aide = cave_magic.Agent(model=model, role=cave_magic.Role("clerk"))""")
     page.script(answer(f"got = aide.run('Well?').value\n{last}"), "It failed.")
     text = page.run("%%cave --fresh --approve all\nDelegate").text
     assert told in text and "contents changed" not in text and "Step 1 · Ran" not in text
+
+
+@pytest.mark.parametrize(
+    ("code", "shown"), [("np.float64(7) / 2", "3.5"), ("{'n': [np.int64(8) + 1]}", "{'n': [9]}")]
+)
+def test_numpy_figures_are_shown_as_plain_ones(page, code, shown):
+    page.do("import numpy as np")
+    page.script(answer(code))
+    assert shown in page.run("%%cave --approve all\nFigure?").text.splitlines()
+    assert page.do("np.int64(1)") == "np.int64(1)"
