@@ -3,10 +3,14 @@
 import ctypes
 import math
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+from cave_magic.runtime.patching import replaced
 
 _holds: dict[int, Hold] = {}
 _deadlines: dict[int, list[Deadline]] = {}
@@ -53,7 +57,8 @@ def held(*, lasting: bool = False) -> Iterator[Hold]:
     with _delivery:
         outer, _holds[thread] = _holds.get(thread), hold
     try:
-        yield hold
+        with _never_dropped(thread) if on_main and not outer else nullcontext():
+            yield hold
     finally:
         if outer and lasting:
             outer.open = False
@@ -66,6 +71,35 @@ def held(*, lasting: bool = False) -> Iterator[Hold]:
             signal.signal(signal.SIGINT, handler or signal.SIG_DFL)
         if outer and hold.pending:
             outer.pending = True
+
+
+@contextmanager
+def _never_dropped(thread: int) -> Iterator[None]:
+    """Python prints and drops an interrupt that lands in a finaliser, so it is sent again."""
+    ended, report, show = threading.Event(), sys.unraisablehook, sys.excepthook
+
+    def send_again() -> None:
+        ended.wait(0.02)  # Until the finaliser has been left.
+        with _delivery:
+            if not ended.is_set():
+                interrupt(thread)
+
+    def on_unraisable(dropped: Any) -> None:
+        if dropped.exc_type is KeyboardInterrupt and threading.get_ident() == thread:
+            threading.Thread(target=send_again, daemon=True).start()
+        else:
+            report(dropped)
+
+    def on_uncaught(kind: type[BaseException], *details: Any) -> None:
+        if kind is not KeyboardInterrupt:  # Cython shows it this way first.
+            show(kind, *details)
+
+    with replaced(sys, "unraisablehook", on_unraisable), replaced(sys, "excepthook", on_uncaught):
+        try:
+            yield
+        finally:
+            with _delivery:
+                ended.set()
 
 
 @contextmanager

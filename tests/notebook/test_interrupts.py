@@ -86,3 +86,26 @@ def test_two_hundred_interrupts(page):
         page.cells.clear()
     assert endings["error", "0"] and endings["error", "1"], endings
     assert {done for status, done in endings if status == "ok"} <= {"2"}, endings
+
+
+# Cython, as in pyzmq, also hands what a finaliser raised to sys.excepthook.
+FINALISER = """\
+import signal, sys
+class Doomed:
+    def __del__(self):
+        try:
+            signal.raise_signal(signal.SIGINT)
+            time.sleep(1)
+        except KeyboardInterrupt:
+            sys.excepthook(*sys.exc_info())
+            raise
+"""
+
+
+def test_an_interrupt_that_lands_in_a_finaliser_still_stops_the_step(page):
+    page.do(FINALISER)
+    page.script(answer("Doomed()\ntime.sleep(5)\nwent_on = True"))
+    cell = page.run("%%cave --approve all\nq")
+    assert [error["ename"] for error in cell.errors] == ["NoAnswer"]
+    assert "KeyboardInterrupt" not in cell.text
+    assert page.do("'went_on' in globals()") == "False"
